@@ -1,0 +1,64 @@
+"""The arrays that models see: every series on one regular time grid."""
+
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+
+import numpy as np
+
+Arrays = dict[str, np.ndarray]
+
+
+@dataclass(frozen=True)
+class Panel:
+    """S series over T steps, in the user's units, with NaN wherever a value is missing.
+
+    Categorical covariates arrive one-hot. `known` and `calendar` run past `y` by as many steps
+    as a forecast reaches.
+    """
+
+    y: np.ndarray  # (S, T) float64
+    known: np.ndarray  # (S, T + reach, K) float32
+    past: np.ndarray  # (S, T, P) float32
+    static: np.ndarray  # (S, C) float32
+    calendar: np.ndarray  # (T + reach, F) int16: hour, weekday and so on, fastest cycle first
+    calendar_sizes: np.ndarray  # (F,) how many values each calendar field takes
+    series: np.ndarray  # (S,) position among the series of the job, or -1 for a new one
+    groups: np.ndarray  # (S, number of id columns) each id's code, or -1 for a new value
+    start: int = 0  # steps from the start of the job's data to column 0; may be negative
+
+    @property
+    def length(self) -> int:
+        return self.y.shape[1]
+
+    @property
+    def reach(self) -> int:
+        return len(self.calendar) - self.length
+
+    def ends(self) -> np.ndarray:
+        """Per series, the column after its last value: where its forecast starts. 0 if empty."""
+        seen = ~np.isnan(self.y)
+        return np.where(seen.any(axis=1), self.length - seen[:, ::-1].argmax(axis=1), 0)
+
+    def between(self, first: int, stop: int) -> "Panel":
+        """A view of columns first..stop-1, and of what is known in advance beyond them."""
+        ahead = slice(first, stop + self.reach)
+        return replace(
+            self,
+            y=self.y[:, first:stop],
+            past=self.past[:, first:stop],
+            known=self.known[:, ahead],
+            calendar=self.calendar[ahead],
+            start=self.start + first,
+        )
+
+    def only(self, rows: np.ndarray) -> "Panel":
+        per_series = ("y", "known", "past", "static", "series", "groups")
+        return replace(self, **{name: getattr(self, name)[rows] for name in per_series})
+
+    def save(self, path: Path) -> None:
+        np.savez(path, **{field.name: getattr(self, field.name) for field in fields(self)})
+
+    @classmethod
+    def load(cls, path: Path) -> "Panel":
+        with np.load(path) as stored:
+            return cls(**{**stored, "start": int(stored["start"])})

@@ -1,0 +1,163 @@
+"""The options of a job. The command line, the Python API and the service all parse into these."""
+
+import re
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+
+from tuner.errors import InputError
+
+BUILT_IN_MODELS = ("informer", "hierarchical", "mlp")
+DEFAULT_SECONDS = 600.0
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
+
+Metric = Literal["mase", "rmsse", "mae", "mse", "rmse", "mape", "smape", "wape", "wql", "crps"]
+Options = TypeVar("Options", bound=BaseModel)
+
+
+def _as_list(value: Any) -> Any:
+    if value is None:
+        return []
+    if isinstance(value, str):
+        return [part.strip() for part in value.split(",") if part.strip()]
+    return [value] if isinstance(value, int | float) else value
+
+
+def _as_texts(value: Any) -> Any:
+    items = _as_list(value)
+    return [str(item) for item in items] if isinstance(items, list | tuple) else items
+
+
+def _as_seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return value
+    if not re.fullmatch(r"(\d+(\.\d+)?\s*[hms]\s*)+|\d+(\.\d+)?", value.strip()):
+        raise ValueError("write a duration such as 90, 90s, 10m or 1h30m")
+    unit = {"h": 3600, "m": 60, "s": 1, "": 1}
+    return sum(float(n) * unit[u] for n, u in re.findall(r"([\d.]+)\s*([hms]?)", value))
+
+
+Texts = Annotated[list[str], BeforeValidator(_as_texts)]
+Seconds = Annotated[float, Field(gt=0, le=30 * 86400), BeforeValidator(_as_seconds)]
+Levels = Annotated[
+    list[Annotated[float, Field(ge=0.001, le=0.999)]],
+    Field(min_length=1, max_length=99),
+    BeforeValidator(_as_list),
+    AfterValidator(lambda levels: sorted({round(level, 6) for level in levels})),
+]
+
+
+def _option(description: str, default: Any = None, **limits: Any) -> Any:
+    return Field(default, description=description, **limits)
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+
+
+class DataOptions(Strict):
+    """How to read a table."""
+
+    time: Texts = _option("Time column, or several to join (Date,Time). Default: inferred.", [])
+    target: Texts = _option("Column to forecast, or several. Default: y, or inferred.", [])
+    id: Texts = _option("Columns that name a series (origin,destination). Default: inferred.", [])
+    known: Texts = _option("Covariates known in advance.", [])
+    past: Texts = _option("Covariates that are only observed.", [])
+    static: Texts = _option("Covariates with one value per series.", [])
+    missing: Texts = _option("Markers that stand for a missing value, such as -200.", [])
+    absent: Literal["zero", "missing"] | None = _option("What an absent row means.")
+    aggregate: Literal["mean", "sum", "min", "max", "first", "last"] | None = _option(
+        "Combine rows that fall in one step: duplicates, or data finer than --freq."
+    )
+    freq: str | None = _option("Step between rows: 15min, h, D, B, W, MS, QS. Default: inferred.")
+    season: int | None = _option("Main period, in steps. Default: from the step.", ge=1, le=100_000)
+    timezone: str | None = _option("Zone of local times that carry none, such as Europe/Paris.")
+    date_order: Literal["day-first", "month-first"] | None = _option(
+        "How to read 01/02/2024, when the column does not settle it."
+    )
+    decimal: Literal[".", ","] | None = _option("Decimal mark, when the file does not settle it.")
+    sheet: str | None = _option("Sheet of a workbook.")
+
+
+class Budget(Strict):
+    """When the search ends: at whichever limit comes first."""
+
+    trials: int | None = _option("Number of trials.", ge=1, le=100_000)
+    time_limit: Seconds | None = _option(
+        "Time for the whole job, such as 90s or 10m. Default: 10m, unless --trials is given."
+    )
+
+
+class SearchOptions(Budget):
+    """What to search and how to score it. Nothing here names a file or a machine."""
+
+    horizon: int = _option("Steps to forecast.", ..., ge=1, le=10_000)
+    models: Texts = _option(
+        "Of informer, hierarchical, mlp; or your own FILE.py or package.module.",
+        list(BUILT_IN_MODELS),
+        min_length=1,
+    )
+    space: dict[str, Any] = _option("YAML file that overrides the built-in search spaces.", {})
+    metric: Metric | None = _option("Objective. Default: mase, or rmsse for mostly-zero data.")
+    quantiles: Levels = _option("Quantiles to forecast.", [n / 10 for n in range(1, 10)])
+    folds: int | None = _option("Validation folds. Default: 3, data allowing.", ge=1, le=50)
+    origins: int | None = _option("Forecasts scored per fold. Default: several.", ge=1, le=100_000)
+    holdout: int | None = _option(
+        "Final forecasts that no choice sees. Default: as many as a fold.", ge=0, le=100_000
+    )
+    step: int | None = _option("Steps between forecast origins. Default: the horizon.", ge=1)
+    gap: int = _option("Steps between the last value and the horizon.", 0, ge=0, le=10_000)
+    window: int | None = _option("Train on only this many latest steps. Default: all.", ge=2)
+    cutoffs: Texts = _option("Last training time of each fold.", [], max_length=50)
+    prune: bool = _option("Stop unpromising trials early.", True)
+    trial_timeout: Seconds | None = _option(
+        "Kill a fit that runs this long. Default: 20 times its estimate, at least 10m."
+    )
+    seed: int = _option("Seed of the search and of training.", 0, ge=0, le=2**31 - 1)
+    name: str | None = _option("Name of the job. Default: generated.", pattern=NAME_PATTERN)
+
+    @model_validator(mode="after")
+    def _folds_or_cutoffs(self) -> Self:
+        if self.cutoffs and self.folds not in (None, len(self.cutoffs)):
+            raise ValueError("give either folds or cutoffs, not both")
+        return self
+
+
+class Placement(Strict):
+    """Where a job runs and logs."""
+
+    workers: int | None = _option("Fits to run at once. Default: one per core.", ge=1, le=4096)
+    device: Literal["auto", "cpu", "cuda"] = _option("Where to train.", "auto")
+    ray_address: str | None = _option("HOST:PORT of a Ray cluster. Default: embedded Ray.")
+    wait_for_nodes: Seconds | None = _option("How long an autoscaler may take to add nodes.")
+    tracking_uri: str | None = _option("MLflow server. Default: SQLite in the workspace.")
+
+
+class JobSpec(Placement, SearchOptions, DataOptions):
+    """Every option of a job."""
+
+
+def parse(kind: type[Options], values: dict[str, Any]) -> Options:
+    """Validate options, treating None as not given. Raises InputError naming each bad field."""
+    try:
+        return kind.model_validate({k: v for k, v in values.items() if v is not None})
+    except ValidationError as error:
+        raise InputError("; ".join(_describe(problem) for problem in error.errors())) from None
+
+
+def _describe(problem: Any) -> str:
+    field = str(problem["loc"][0]) if problem["loc"] else "options"
+    if problem["type"] == "missing":
+        return f"{field} is required"
+    if problem["type"] == "extra_forbidden":
+        return f"{field} is not an option"
+    rule = problem["msg"].removeprefix("Value error, ")
+    return f"{field} is {problem['input']!r:.60}: {rule}" if problem["loc"] else rule
