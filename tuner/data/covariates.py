@@ -1,0 +1,85 @@
+"""Turns covariate columns into numbers, and back."""
+
+import numpy as np
+import pandas as pd
+
+from tuner.data import limits
+from tuner.data.labels import encode, positions
+from tuner.data.numbers import holds_numbers, note_suspects, read_numbers
+from tuner.data.table import Table, listing
+from tuner.errors import InputError
+from tuner.spec import DataOptions, Strict
+
+OTHER = "(other)"
+
+
+class Covariate(Strict):
+    name: str
+    levels: list[str] | None = None  # one-hot columns; None for a number
+    blank_is_none: bool = False  # a blank means no category, as in a column of holiday names
+
+    @property
+    def width(self) -> int:
+        return 1 if self.levels is None else len(self.levels)
+
+    def read(self, table: Table, options: DataOptions) -> np.ndarray:
+        """One number per row: the value, or the level's position, with -1 for none of them."""
+        if self.levels is None:
+            return read_numbers(table, self.name, options)
+        codes, found = _categories(table, self.name, options)
+        blank = -1 if self.blank_is_none else np.nan
+        return np.append(positions(found, self.levels), blank)[codes]
+
+    def expand(self, values: np.ndarray) -> np.ndarray:
+        """(...) values from `read` to (..., width) features."""
+        values = values[..., None].astype(np.float32)
+        if self.levels is None:
+            return values
+        return np.where(np.isnan(values), values, values == np.arange(self.width))
+
+    def restore(self, features: np.ndarray) -> np.ndarray:
+        """(N, width) features to cells that `read` and `expand` turn into them again."""
+        if self.levels is None:
+            return features[:, 0].astype(np.float64)
+        cells = np.array([*self.levels, None if self.blank_is_none else OTHER, None], object)
+        position = np.where(features.max(axis=1) == 1, features.argmax(axis=1), -2)
+        return cells[np.where(np.isnan(features[:, 0]), -1, position)]
+
+
+def describe(table: Table, name: str, observed: np.ndarray, options: DataOptions) -> Covariate:
+    """Decide how a column is encoded. `observed` marks the rows that have a target value."""
+    if holds_numbers(table[name], options):
+        values = read_numbers(table, name, options)
+        if not np.isnan(values).all():
+            note_suspects(table, name, values)
+            return Covariate(name=name)
+    codes, levels = _categories(table, name, options)
+    fix = "Leave it out, or make it numeric."
+    limits.enforce(len(levels), limits.MAX_CATEGORIES, f"categories in {name!r}", fix)
+    counts = np.bincount(codes[codes >= 0], minlength=len(levels))
+    if not counts.any():
+        raise InputError(f"The covariate {name!r} has no values. Leave it out.")
+    commonest = np.sort(np.argsort(-counts, kind="stable")[: limits.ENCODED_CATEGORIES])
+    kept = [levels[position] for position in commonest]
+    blank_is_none = bool((codes[observed] < 0).any())
+    table.note(
+        f"Read {name!r} as categories: {listing(kept)}."
+        + (f" The {len(levels) - len(kept):,} rarest count as one." if kept != levels else "")
+        + (" A blank means none of them." if blank_is_none else "")
+    )
+    return Covariate(name=name, levels=kept, blank_is_none=blank_is_none)
+
+
+def slices(covariates: list[Covariate]) -> list[tuple[Covariate, slice]]:
+    """Where each covariate lies along the last axis of the panel's array."""
+    stops = np.cumsum([covariate.width for covariate in covariates]).tolist()
+    return [(c, slice(stop - c.width, stop)) for c, stop in zip(covariates, stops, strict=True)]
+
+
+def total_width(covariates: list[Covariate]) -> int:
+    return sum(covariate.width for covariate in covariates)
+
+
+def _categories(table: Table, name: str, options: DataOptions) -> tuple[np.ndarray, list[str]]:
+    column: pd.Series = table[name]
+    return encode(column.mask(column.isin(options.missing)) if options.missing else column)

@@ -1,0 +1,214 @@
+"""A panel together with what turns its rows and columns back into the user's ids and times."""
+
+import hashlib
+import json
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from tuner.data.assemble import merge_future
+from tuner.data.covariates import Covariate, slices
+from tuner.data.files import Source, load_table
+from tuner.data.gaps import count_gaps
+from tuner.data.grid import show_time
+from tuner.data.labels import SERIES, Ids, labels_from_json, labels_to_json, series_keys
+from tuner.data.newer import fitted_stamps, place_rows
+from tuner.data.schema import Schema
+from tuner.data.table import Table, listing
+from tuner.data.timetype import TimeType
+from tuner.errors import InputError
+from tuner.panel import Panel
+
+FORMAT = 1
+PANEL_FILE, DATASET_FILE = "panel.npz", "dataset.json"
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    panel: Panel
+    schema: Schema
+    notes: list[str]  # inferences, repairs and suspects, in plain words
+    ids: Ids
+    time_type: TimeType
+
+    def summary(self) -> dict[str, Any]:
+        y, schema = self.panel.y, self.schema
+        seen = ~np.isnan(y)
+        start, end = (
+            time.isoformat() if isinstance(time, pd.Timestamp) else int(time)
+            for time in self._grid_times(np.array([0, self.panel.length - 1]))
+        )
+        return {
+            "series": len(y),
+            "observations": int(np.count_nonzero(seen)),
+            "mean": float(y.mean(where=seen)),
+            "start": start,
+            "end": end,
+            "freq": schema.grid.freq,
+            "season": schema.season,
+            "time": schema.time,
+            "target": schema.target,
+            "id": schema.id,
+            "known": [covariate.name for covariate in schema.known],
+            "past": [covariate.name for covariate in schema.past],
+            "static": [covariate.name for covariate in schema.static],
+            "missing": count_gaps(self.panel),
+        }
+
+    def series_names(self) -> list[str]:
+        keys = series_keys(self.ids, len(self.panel.y))
+        return [" / ".join(key) or self.schema.target[0] for key in keys]
+
+    def times(self, columns: np.ndarray) -> pd.Index:
+        """The times of panel columns, also past the end, in the type that came in."""
+        return self.time_type.restore(self._grid_times(columns))
+
+    def column_of(self, text: str) -> int:
+        """The last panel column at or before a typed time; negative if that precedes the data."""
+        schema = self.schema
+        typed = Table({schema.time_name: pd.Series([text])}, range(1), settled=dict(schema.settled))
+        try:
+            time = fitted_stamps(typed, schema, np.zeros(1, np.int32)).values
+        except InputError:
+            example = show_time(self._grid_times(np.array([self.panel.length - 1]))[0])
+            raise InputError(f"Cannot read {text!r} as a time. Write it like {example}.") from None
+        step = schema.grid.steps(time)
+        return int(step[0] - (schema.grid.times(step)[0] > time[0])) - self.panel.start
+
+    def digest(self) -> str:
+        """SHA-256 of the content, whatever the file's format or the order of its rows."""
+        names = self.series_names()
+        described = [names, self.schema.grid.model_dump(), self.panel.start]
+        digest = hashlib.sha256(json.dumps(described).encode())
+        for array in (getattr(self.panel, field.name) for field in fields(self.panel)):
+            digest.update(str(np.shape(array)).encode())
+            digest.update(np.ascontiguousarray(array).ravel())
+        return digest.hexdigest()
+
+    def tail(self, steps: int) -> "Dataset":
+        """Without the early columns that no series needs for its last `steps` values."""
+        seen = ~np.isnan(self.panel.y)
+        remaining = seen[:, ::-1].cumsum(axis=1, dtype=np.int32)[:, ::-1]
+        first = int((seen & (remaining <= max(steps, 1))).any(axis=0).argmax())
+        return replace(self, panel=self.panel.between(first, self.panel.length))
+
+    def with_future(self, future: Source) -> "Dataset":
+        """Add known covariates after each series' end. Rows without ids apply to all series."""
+        schema = self.schema
+        if not schema.known:
+            note = "The future rows are not used: the job has no covariates known in advance."
+            return replace(self, notes=[*self.notes, note])
+        table = load_table(future, schema.options)
+        if not any(table.find(covariate.name) for covariate in schema.known):
+            table.require(schema.known[0].name, "future")
+        rows = place_rows(table, schema, [name for name in self.ids if table.find(name)])
+        panel = merge_future(self.panel, self.ids, rows, schema.known)
+        return replace(self, panel=panel, notes=[*self.notes, *table.notes])
+
+    def require_future(self) -> None:
+        """Raise unless every known covariate is given for all the steps of each forecast."""
+        if not self.schema.known:
+            return
+        rows, columns = self._future_cells()
+        missing = np.isnan(self.panel.known[rows, columns])
+        if not missing.any():
+            return
+        names = [c.name for c, part in slices(self.schema.known) if missing[:, part].any()]
+        lacking = missing.any(axis=1)
+        series = np.array(self.series_names(), object)[np.unique(rows[lacking])]
+        first, last = self._grid_times(np.sort(columns[lacking])[[0, -1]])
+        raise InputError(
+            f"The forecast needs future values of {listing(names)}. {lacking.sum():,} rows lack "
+            f"them, from {show_time(first)} to {show_time(last)}, for series {listing(series)}. "
+            "Write the rows with `tuner predict --template FILE`, fill them in, and pass the file "
+            "with --future."
+        )
+
+    def future_template(self) -> pd.DataFrame:
+        """The rows that a forecast covers, with the known covariates as far as they are given."""
+        rows, columns = self._future_cells()
+        known = _restored(self.schema.known, self.panel.known[rows, columns])
+        frame = pd.DataFrame(self._keys(rows, columns) | known)
+        return self._one_row_for_all_targets(frame)
+
+    def history_frame(self, rows: np.ndarray | None = None) -> pd.DataFrame:
+        """A long table in the user's columns that `read_history` reads back to this panel."""
+        schema = self.schema
+        chosen = np.arange(len(self.panel.y)) if rows is None else np.asarray(rows)
+        panel = self.panel.only(chosen)
+        y = np.pad(panel.y, ((0, 0), (0, panel.reach)), constant_values=np.nan)
+        past = np.pad(panel.past, ((0, 0), (0, panel.reach), (0, 0)), constant_values=np.nan)
+        given = ~(np.isnan(y) & np.isnan(past).all(axis=2) & np.isnan(panel.known).all(axis=2))
+        if schema.options.absent == "zero":
+            given[:, : panel.length] = True  # or a gap would come back as zero
+        row, column = np.nonzero(given)
+        cells = self._keys(chosen[row], column)
+        for name in schema.target:
+            own = cells[SERIES] == name if len(schema.target) > 1 else True
+            cells[name] = np.where(own, y[row, column], np.nan)
+        covariates = _restored(schema.known, panel.known[row, column])
+        covariates |= _restored(schema.past, past[row, column])
+        covariates |= _restored(schema.static, panel.static[row])
+        cells |= {name: values for name, values in covariates.items() if name not in cells}
+        return self._one_row_for_all_targets(pd.DataFrame(cells))
+
+    def frame(
+        self, rows: np.ndarray, origins: np.ndarray, values: dict[str, np.ndarray]
+    ) -> pd.DataFrame:
+        """Ids, time and (N, H) values, one row for each of H steps from each of N origins."""
+        horizon = next(iter(values.values())).shape[1]
+        columns = (np.asarray(origins)[:, None] + np.arange(horizon)).ravel()
+        flat = {name: array.ravel() for name, array in values.items()}
+        return pd.DataFrame(self._keys(np.repeat(rows, horizon), columns) | flat)
+
+    def save(self, folder: str | Path) -> None:
+        folder = Path(folder)
+        folder.mkdir(parents=True, exist_ok=True)
+        self.panel.save(folder / PANEL_FILE)
+        stored = {
+            "format": FORMAT,
+            "schema": self.schema.model_dump(mode="json"),
+            "notes": self.notes,
+            "ids": {name: labels_to_json(labels) for name, labels in self.ids.items()},
+            "time_type": self.time_type.model_dump(mode="json"),
+        }
+        (folder / DATASET_FILE).write_text(json.dumps(stored), encoding="utf-8")
+
+    @classmethod
+    def load(cls, folder: str | Path) -> "Dataset":
+        folder = Path(folder)
+        stored = json.loads((folder / DATASET_FILE).read_text(encoding="utf-8"))
+        if stored["format"] != FORMAT:
+            raise InputError(f"{folder} was written by another version of tuner.")
+        return cls(
+            panel=Panel.load(folder / PANEL_FILE),
+            schema=Schema.model_validate(stored["schema"]),
+            notes=stored["notes"],
+            ids={name: labels_from_json(labels) for name, labels in stored["ids"].items()},
+            time_type=TimeType.model_validate(stored["time_type"]),
+        )
+
+    def _grid_times(self, columns: np.ndarray) -> pd.Index:
+        return self.schema.grid.times(np.asarray(columns) + self.panel.start)
+
+    def _keys(self, rows: np.ndarray, columns: np.ndarray) -> dict[str, Any]:
+        ids = {name: labels[rows] for name, labels in self.ids.items()}
+        distinct, position = np.unique(columns, return_inverse=True)
+        return ids | {self.schema.time_name: self.times(distinct)[position]}
+
+    def _future_cells(self) -> tuple[np.ndarray, np.ndarray]:
+        ends, reach = self.panel.ends(), self.panel.reach
+        return np.repeat(np.arange(len(ends)), reach), (ends[:, None] + np.arange(reach)).ravel()
+
+    def _one_row_for_all_targets(self, frame: pd.DataFrame) -> pd.DataFrame:
+        if len(self.schema.target) == 1:
+            return frame
+        keys = [*self.schema.id, self.schema.time_name]
+        return frame.drop(columns=SERIES).groupby(keys, observed=True, as_index=False).first()
+
+
+def _restored(covariates: list[Covariate], features: np.ndarray) -> dict[str, np.ndarray]:
+    return {c.name: c.restore(features[:, columns]) for c, columns in slices(covariates)}

@@ -1,0 +1,190 @@
+"""Loads a DataFrame, or a CSV, Parquet or workbook file, as a Table."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import re
+import unicodedata
+import zipfile
+import zlib
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+from python_calamine import CalamineError, CalamineWorkbook
+
+from tuner.data import limits
+from tuner.data.header import TOP_ROWS, find_table
+from tuner.data.labels import label_text
+from tuner.data.output import PARQUET_SUFFIXES
+from tuner.data.table import UNNAMED, Table, listing, name_key
+from tuner.errors import InputError
+from tuner.spec import DataOptions
+
+Source = pd.DataFrame | str | Path
+
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+SEPARATORS = "\t;|,"  # in order of preference: commas also occur inside numbers
+# Left to choose among all code pages, the detector takes Western text for a rarer look-alike.
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp932", "cp949", "gb18030", "big5"]
+BROKEN_FILE = (
+    OSError,
+    EOFError,
+    csv.Error,
+    zlib.error,
+    lzma.LZMAError,
+    zipfile.BadZipFile,
+    pa.ArrowException,
+    pd.errors.ParserError,
+    CalamineError,
+)
+TOO_LARGE = "Use Parquet for large tables, and keep only the rows and columns that you need."
+
+
+def load_table(source: Source, options: DataOptions) -> Table:
+    if isinstance(source, pd.DataFrame):
+        return _from_frame(source, first_row=0)
+    if not isinstance(source, str | Path):
+        raise InputError(f"Data must be a pandas DataFrame or a path, not {type(source).__name__}.")
+    if "://" in str(source):
+        raise InputError(f"{source} is a URL. Download it first: only local files are read.")
+    path = Path(source).expanduser()
+    try:
+        if not path.is_file():
+            raise InputError(f"There is no file {source}.")
+        if path.suffix.lower() in PARQUET_SUFFIXES:
+            return _from_parquet(path)
+        if path.suffix.lower() in WORKBOOK_SUFFIXES:
+            return _from_workbook(path, options)
+        return _from_text(path, options)
+    except BROKEN_FILE as error:
+        raise InputError(f"Cannot read {path.name}: {str(error).strip()}") from None
+
+
+def _from_frame(frame: pd.DataFrame, first_row: int) -> Table:
+    if not len(frame):
+        raise InputError("The table has no rows of data.")
+    named = [(_column_name(label), column) for label, column in frame.items()]
+    for level, label in enumerate(frame.index.names):
+        values = frame.index.get_level_values(level)
+        if label is None and values.dtype.kind not in "iu":
+            is_time = isinstance(values, pd.DatetimeIndex | pd.PeriodIndex)
+            label = "ds" if is_time else f"{UNNAMED}{level}"
+        if label is not None and label not in frame.columns:
+            named.append((_column_name(label), pd.Series(values)))
+    return Table.of(named, range(first_row, first_row + len(frame)))
+
+
+def _column_name(label: Any) -> str:
+    return " ".join(map(str, label)).strip() if isinstance(label, tuple) else str(label)
+
+
+def _from_parquet(path: Path) -> Table:
+    with pq.ParquetFile(path) as file:
+        cells = file.metadata.num_rows * file.metadata.num_columns
+        limits.enforce(cells, limits.MAX_TABLE_CELLS, f"cells in {path.name}", TOO_LARGE)
+        frame = file.read(use_threads=False).to_pandas(split_blocks=True, self_destruct=True)
+    pa.default_memory_pool().release_unused()
+    return _from_frame(frame, first_row=1)
+
+
+def _from_workbook(path: Path, options: DataOptions) -> Table:
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            _enforce_size(sum(member.file_size for member in archive.infolist()), path)
+    with CalamineWorkbook.from_path(path) as book:
+        names = book.sheet_names
+        wanted = [n for n in names if not options.sheet or name_key(n) == name_key(options.sheet)]
+        sheets = (book.get_sheet_by_name(name) for name in wanted)
+        sheet = next((sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1), None)
+        if sheet is None:
+            where = f"a sheet {options.sheet!r} (--sheet)" if options.sheet else "any sheet"
+            raise InputError(f"Found no table in {where}. The sheets are {listing(names, 20)}.")
+        rows = sheet.to_python(skip_empty_area=False)
+    table = find_table(pd.DataFrame([list(map(label_text, row)) for row in rows]), options)
+    if len(wanted) > 1:
+        table.note(f"Read sheet {sheet.name!r} of {listing(names)}; --sheet picks another.")
+    return table
+
+
+def _from_text(path: Path, options: DataOptions) -> Table:
+    decoded = charset_normalizer.from_bytes(_read_bytes(path), cp_isolation=ENCODINGS).best()
+    if decoded is None:
+        raise InputError(f"{path.name} is not text in a known encoding. Save it as UTF-8 CSV.")
+    text = unicodedata.normalize("NFC", str(decoded))
+    # Excel's separator line and Markdown's fences turn blank, which keeps the row numbers.
+    text = re.sub(r"\A(?:sep=.|```\w*)(?=[\r\n])", "", text, count=1)
+    separator, width = _separator_and_width(text)
+    lines = max(text.count("\n"), text.count("\r"))
+    limits.enforce(lines * width, limits.MAX_TABLE_CELLS, f"cells in {path.name}", TOO_LARGE)
+    chunks = pd.read_csv(
+        io.BytesIO(text.encode()),
+        sep=separator,
+        names=range(width),
+        dtype="string[pyarrow]",
+        na_filter=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        chunksize=500_000,
+    )
+    table = find_table(pd.concat(chunks), options)
+    if not decoded.encoding.startswith("utf"):
+        table.note(f"Decoded the file as {decoded.encoding}; if names look wrong, save as UTF-8.")
+    return replace(table, separator=separator)
+
+
+def _read_bytes(path: Path) -> bytes:
+    openers: dict[str, Callable[[Path, str], Any]] = {
+        ".gz": gzip.open,
+        ".bz2": bz2.open,
+        ".xz": lzma.open,
+        ".zst": lambda path, _: pa.input_stream(path, compression="zstd"),
+        ".zip": lambda path, _: _only_member(path),
+    }
+    _enforce_size(path.stat().st_size, path)
+    content = io.BytesIO()
+    with openers.get(path.suffix.lower(), Path.open)(path, "rb") as stream:
+        while block := stream.read(2**24):
+            content.write(block)
+            _enforce_size(content.tell(), path)
+    if not content.tell():
+        raise InputError("The file is empty.")
+    return content.getvalue()
+
+
+def _only_member(path: Path) -> Any:
+    with zipfile.ZipFile(path) as archive:
+        names = [n for n in archive.namelist() if not n.endswith("/") and "__MACOSX" not in n]
+        if len(names) != 1:
+            raise InputError(f"{path.name} must hold exactly one file; it has {len(names)}.")
+        try:
+            return archive.open(names[0])
+        except RuntimeError as error:  # encrypted, or an unsupported method
+            raise zipfile.BadZipFile(error) from None
+
+
+def _enforce_size(size: int, path: Path) -> None:
+    limits.enforce(size, limits.MAX_TEXT_BYTES, f"bytes in {path.name}, unpacked", TOO_LARGE)
+
+
+def _separator_and_width(text: str) -> tuple[str, int]:
+    """The separator that splits the most lines, and the most of them into equally many cells."""
+    lines = list(islice(io.StringIO(text[: 2**22], newline=""), TOP_ROWS))
+
+    def widths(separator: str) -> Counter[int]:
+        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        return Counter(len(row) for row in rows if len(row) > 1)
+
+    found = {separator: counts for separator in SEPARATORS if (counts := widths(separator))}
+    found = found or {" ": widths(" ")}
+    best = max(found, key=lambda mark: found[mark].total() + max(found[mark].values(), default=0))
+    return best, max(found[best], default=1) + 1  # room for a trailing separator further down

@@ -1,0 +1,175 @@
+"""Decides which column is what, and turns tables with dates as headers into long ones."""
+
+import re
+from dataclasses import replace
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from tuner.data.header import VALUE
+from tuner.data.labels import SERIES, read_owners
+from tuner.data.numbers import holds_numbers
+from tuner.data.table import UNNAMED, Table, as_text, listing, matches, name_key
+from tuner.data.times import DATE_WORDS, PARTS, Stamps, is_clock, read_stamps
+from tuner.errors import InputError
+from tuner.spec import DataOptions
+
+ROLES = ("time", "target", "id", "known", "past", "static")
+STEP_WORDS = r"(?i)^(t|steps?|index|years?|yr|jahr|année|año)$"
+MAX_ID_CANDIDATES = 6
+
+
+def named_columns(table: Table, options: DataOptions) -> dict[str, list[str]]:
+    """Per role, the columns that the user named, in the table's spelling."""
+    roles = {role: _resolve(table, getattr(options, role), role) for role in ROLES}
+    taken: dict[str, str] = {}
+    for role, names in roles.items():
+        for name in names:
+            if name in taken and {taken[name], role} not in ({"id", "static"}, {"time", "known"}):
+                raise InputError(f"Column {name!r} is named twice: --{taken[name]} and --{role}.")
+            taken[name] = role
+    return roles
+
+
+def infer_time(table: Table, free: list[str]) -> list[str]:
+    if (usual := table.find("ds")) in free:
+        return [str(usual)]
+    sample = table.sample()
+    dates = [name for name in free if _holds_dates(sample, name)]
+    parts = [name for part in PARTS for name in free if name_key(name) == part]
+    if len(dates) == 1:
+        clocks = [name for name in free if name not in dates and _holds_clock(sample, name)]
+        hours = [name for name in parts if name_key(name) in ("hour", "minute")]
+        timed = as_text(sample[dates[0]]).str.contains(r"[1-9]\d?:\d\d|:\d?[1-9]").any()
+        found = dates if timed else dates + (clocks[:1] or hours)
+    elif not dates and parts and name_key(parts[0]) == "year":
+        keys = [name_key(name) for name in parts]
+        coarser = ("quarter", "week") if "month" in keys else ()
+        found = [name for name, key in zip(parts, keys, strict=True) if key not in coarser]
+    else:
+        named = [name for name in free if re.search(f"{STEP_WORDS}|{DATE_WORDS[4:]}", name)]
+        candidates = dates or named
+        if len(candidates) != 1:
+            raise InputError(
+                "Cannot tell which column holds the time. Name it with --time: "
+                f"{listing(candidates or free, 20)}."
+            )
+        found = candidates
+    if re.fullmatch(VALUE, found[0]):
+        raise InputError(f"The first row holds data ({found[0]!r}). Add a row of column names.")
+    return found
+
+
+def infer_target(table: Table, free: list[str], options: DataOptions) -> list[str]:
+    if (usual := table.find("y")) in free:
+        return [str(usual)]
+    free = [name for name in free if not name.startswith(UNNAMED) and name_key(name) != "uniqueid"]
+    numeric = [name for name in free if holds_numbers(table[name], options)]
+    if len(numeric or free) != 1:
+        raise InputError(
+            "Cannot tell which column to forecast. Name one or several with --target: "
+            f"{listing(numeric or table.columns, 20)}."
+        )
+    return numeric or free
+
+
+def infer_id(table: Table, free: list[str], stamps: Stamps, options: DataOptions) -> list[str]:
+    """The one smallest set of columns that tells apart the rows of each time, if there is one."""
+    if (usual := table.find("unique_id")) in free:
+        return [str(usual)]
+    if len(table) < 1.2 * len(stamps.values) or (options.aggregate and not options.freq):
+        return []
+    candidates = [name for name in free if _could_be_id(table[name], len(table))]
+    if len(candidates) > MAX_ID_CANDIDATES:
+        return []
+    for size in range(1, len(candidates) + 1):
+        choices = [
+            list(names)
+            for names in combinations(candidates, size)
+            if _tells_rows_apart(table, list(names), stamps)
+        ]
+        if len(choices) > 1:
+            ways = " or ".join(f"--id {','.join(names)}" for names in choices[:4])
+            raise InputError(f"Times repeat, so there are several series. Pass {ways}.")
+        if choices:
+            table.note(f"Took {listing(choices[0])} as naming the series; --id overrides that.")
+            return choices[0]
+    return []
+
+
+def unpivot(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
+    """If the headers are times, the long table and the options that describe it."""
+    time, target = (options.time or ["ds"])[0], (options.target or ["y"])[0]
+    if table.find(time) or table.find(target):
+        return table, options
+    names = as_text(pd.Series(list(table.columns))).str.replace(r"^[dt]_(\d+)$", r"\1", regex=True)
+    is_time = matches(names, VALUE)
+    if is_time.sum() < max(2, (~is_time).sum() - len(options.id + options.static) - 3):
+        return table, options
+    headers = [name for name, timed in zip(table.columns, is_time, strict=True) if timed]
+    others = [name for name in table.columns if name not in set(headers)]
+    sample = table.sample()
+    header_row = Table({time: names[is_time]}, range(len(headers)))
+    numbered = matches(names[is_time], r"\d{1,7}").all()
+    if (
+        not (numbered or _holds_dates(header_row, time))
+        or _holds_dates(sample, headers[0], numbers=False)
+        or (numbered and any(_holds_dates(sample, name) for name in others))
+    ):
+        return table, options
+    table.note(f"Read one row per series, with the times {headers[0]} to {headers[-1]} as headers.")
+    each_row = np.tile(np.arange(len(table)), len(headers))
+    columns = {
+        SERIES if name.startswith(UNNAMED) else name: table[name].iloc[each_row] for name in others
+    }
+    static = _resolve(table, options.static, "static")
+    free = [name for name in columns if name not in static]
+    ids = [name for name in free if not holds_numbers(columns[name], options)] or free[:1]
+    columns[time] = names[is_time].repeat(len(table))
+    columns[target] = pd.concat([table[name] for name in headers])
+    long = replace(table, columns=columns, rows=np.asarray(table.rows)[each_row])
+    described = {"time": [time], "target": [target], "id": options.id or ids}
+    return long, options.model_copy(update=described)
+
+
+def _resolve(table: Table, names: list[str], role: str) -> list[str]:
+    """A list is split at commas, but a column's own name may contain some."""
+    if len(names) > 1 and not table.find(names[0]):
+        for joined in (",".join(names), ", ".join(names)):
+            if found := table.find(joined):
+                return [found]
+    return [table.require(name, role) for name in names]
+
+
+def _holds_dates(sample: Table, name: str, numbers: bool = True) -> bool:
+    """Judged by the first cells, so that a bad one further down is reported as such."""
+    column = sample.columns[name]
+    if column.dtype.kind in "fb":
+        return False
+    first = Table({name: column.iloc[:3]}, range(3))
+    try:
+        kind = read_stamps(first, name, DataOptions(date_order="day-first")).type
+    except InputError:
+        return False
+    if not as_text(column.iloc[:1]).str.fullmatch(r"-?[\d.]+").all() or kind is None:
+        short = matches(as_text(column.iloc[:1]), r"\d{1,7}|\d{9,13}").all()
+        return not short or (numbers and bool(re.search(DATE_WORDS, name)))
+    return numbers and len(kind.form) > len("%Y%m")
+
+
+def _holds_clock(sample: Table, name: str) -> bool:
+    return sample.columns[name].dtype.kind not in "fiub" and is_clock(sample.columns[name])
+
+
+def _could_be_id(column: pd.Series, rows: int) -> bool:
+    if column.dtype.kind in "fmM" or column.hasnans or not 1 < column.nunique() <= rows / 2:
+        return False
+    return not matches(as_text(column.drop_duplicates()), r"-?\d*[.,]\d+|").any()
+
+
+def _tells_rows_apart(table: Table, names: list[str], stamps: Stamps) -> bool:
+    """Allows a few duplicates, which are then reported as duplicates."""
+    owners = read_owners(replace(table, notes=[]), names)
+    cells = owners.codes.astype(np.int64) * len(stamps.values) + stamps.codes
+    return owners.count <= len(table) / 2 and len(pd.unique(cells)) > 0.99 * len(table)

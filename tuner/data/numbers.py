@@ -1,0 +1,153 @@
+"""Reads a column as numbers, however they are spelled."""
+
+import contextlib
+import re
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from tuner.data.table import Table, as_text, listing, matches
+from tuner.errors import InputError
+from tuner.spec import DataOptions
+
+BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n")
+TRUTHS = {"true": "1", "false": "0"}
+SPELLING = {
+    mark: rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}})"
+    rf"(?:[{mark}]\d*)?|[{mark}]\d+)(?:e[+-]?\d+)?"
+    for mark, group in ((".", ", '\u2019"), (",", ". '\u2019"))
+}
+ANY_NUMBER = "|".join(SPELLING.values())
+CURRENCY = "[$€£¥₹]"
+UNIT = r"[a-z%°µμ$€£¥₹][a-z/°$€]{0,7}"
+
+
+def read_numbers(table: Table, name: str, options: DataOptions) -> np.ndarray:
+    """float64, with NaN for blanks and declared markers. May share the caller's memory."""
+    column = table[name]
+    if column.dtype.kind in "fiub":
+        values = column.to_numpy(np.float64, na_value=np.nan)
+    else:
+        values = _from_text(table, name, options)
+    for marker in options.missing:
+        with contextlib.suppress(ValueError):
+            number = float(marker)
+            narrowed = float(np.float32(number)) if column.dtype == np.float32 else number
+            if (marked := values == narrowed).any():
+                table.note(f"Read {marked.sum():,} cells of {name!r} with {marker} as missing.")
+                values = np.where(marked, np.nan, values)
+    largest = np.finfo(np.float32).max  # models compute in single precision
+    if (infinite := (values > largest) | (values < -largest)).any():
+        raise table.refuse(
+            name, infinite, "is infinite or too large. Fix it, or declare it with --missing."
+        )
+    return values
+
+
+def holds_numbers(column: pd.Series, options: DataOptions) -> bool:
+    """Whether most distinct values are numbers, which makes the others errors, not categories."""
+    if column.dtype.kind in "fiub":
+        return True
+    if column.dtype.kind in "mM" or isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    texts = _normalised(as_text(column.drop_duplicates().iloc[:1000]))
+    texts = texts[~_blank(texts, options)]
+    return len(texts) > 0 and matches(_without_unit(texts)[0], ANY_NUMBER).mean() > 0.5
+
+
+def note_suspects(table: Table, name: str, values: np.ndarray) -> None:
+    """Point at a repeated round extreme, such as -200 or 9999, far from all other values."""
+    for extreme in {np.nanmin(values), np.nanmax(values)} if np.isfinite(values).any() else ():
+        if not re.fullmatch(r"-[1-9]0*|-?9{2,}(\.9+)?", f"{extreme:.10g}"):
+            continue
+        marked = values == extreme
+        others = values[~marked & ~np.isnan(values)]
+        if len(others) < 10:
+            continue
+        distance = np.abs(others - extreme).min()
+        lone_negative = extreme < 0 <= others.min() and marked.sum() > 1 and others.max() > 9
+        if lone_negative or distance > max(np.ptp(others), 9):
+            table.note(
+                f"Suspect: {name!r} is exactly {extreme:.10g} in {marked.sum():,} rows, and "
+                f"otherwise between {others.min():g} and {others.max():g}. If that marks a gap, "
+                f"pass --missing {extreme:.10g}."
+            )
+
+
+def _from_text(table: Table, name: str, options: DataOptions) -> np.ndarray:
+    texts = as_text(table[name])
+    if options.decimal != "," and table.separator != ";":
+        with contextlib.suppress(pa.ArrowInvalid):
+            return _to_floats(texts.mask(texts.isin(["", *options.missing])))
+    texts = _normalised(texts)
+    blank = _blank(texts, options)
+    if words := sorted(set(texts[blank]) - {""}):
+        table.note(f"Read {listing(words)} in {name!r} as missing.")
+    texts, unit = _without_unit(texts.mask(blank, ""))
+    if unit:
+        table.note(f"Read {name!r} without its unit {unit!r}.")
+    mark = _decimal_mark(table, name, texts, options)
+    if (bad := ~blank & ~matches(texts, rf"{SPELLING[mark]}|[+-]?inf(?:inity)?")).any():
+        raise table.refuse(
+            name, bad, "is not a number. Fix it, or declare it with --missing if it marks a gap."
+        )
+    digits = texts.str.replace(f"[^a-z0-9{mark}+-]", "", regex=True).str.replace(",", ".")
+    return _to_floats(digits.mask(blank))
+
+
+def _to_floats(texts: pd.Series) -> np.ndarray:
+    return np.asarray(pa.array(texts).cast(pa.float64()).to_numpy(zero_copy_only=False))
+
+
+def _normalised(texts: pd.Series) -> pd.Series:
+    if texts.str.contains("[^ -~]").any():
+        texts = as_text(texts.str.normalize("NFKC")).str.replace("\u2212", "-")
+    texts = texts.str.lower().str.replace(r"^\((.*\d.*)\)$", r"-\1", regex=True)
+    return texts.replace(TRUTHS)
+
+
+def _blank(texts: pd.Series, options: DataOptions) -> np.ndarray:
+    return texts.isin([*BLANKS, *(marker.lower() for marker in options.missing)]).to_numpy(bool)
+
+
+def _without_unit(texts: pd.Series) -> tuple[pd.Series, str]:
+    """Take off a currency sign or a unit, if every value has the same one."""
+    filled = texts[texts != ""]
+    found = len(filled) and re.fullmatch(rf"-?({CURRENCY}).*|.*\d ?({UNIT})", filled.iloc[0])
+    if not found:
+        return texts, ""
+    unit = found[1] or found[2]
+    pattern = rf"^(-?){re.escape(unit)} ?" if found[1] else rf"(\d) ?{re.escape(unit)}$"
+    bare = texts.str.replace(pattern, r"\1", regex=True)
+    return (bare, unit) if (bare != texts).sum() == len(filled) else (texts, "")
+
+
+def _decimal_mark(table: Table, name: str, texts: pd.Series, options: DataOptions) -> str:
+    """Decided by the column, else the option, else the other columns, else the separator."""
+    mark = _evident_mark(texts)
+    marked = matches(texts, r"[+-]?\d+[.,]\d+")
+    if mark is None and marked.any():
+        others = pd.concat([as_text(column) for column in table.sample().columns.values()])
+        has_comma = texts.str.contains(",").any()
+        unusual = table.separator == ";" or (has_comma and table.separator != ",")
+        usual = table.settled.get("decimal") if unusual else "."
+        mark = options.decimal or (_evident_mark(others) if unusual or has_comma else None) or usual
+        if mark is None:
+            raise table.refuse(
+                name, marked, "may hold a decimal mark or a thousands separator. "
+                "Say which with --decimal . or --decimal ,",
+            )  # fmt: skip
+    if mark == ",":
+        table.note("Read commas in numbers as decimal marks.")
+    elif mark and texts.str.contains(",").any():
+        table.note(f"Read commas in {name!r} as thousands separators.")
+    if mark:
+        table.settled["decimal"] = mark
+    return mark or "."
+
+
+def _evident_mark(texts: pd.Series) -> str | None:
+    """The mark under which more cells are numbers: 1,5 and 1,234.5 have one reading each."""
+    point, comma = (matches(texts, SPELLING[mark]).sum() for mark in ".,")
+    return None if point == comma else "." if point > comma else ","

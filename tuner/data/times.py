@@ -1,0 +1,230 @@
+"""Reads the time column, or several that together give the time."""
+
+import datetime
+import re
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+
+import numpy as np
+import pandas as pd
+
+from tuner.data.dates import CLOCK, DAY_FIRST, MONTH_FIRST, WrittenTimes
+from tuner.data.frequency import regularity
+from tuner.data.labels import label_texts
+from tuner.data.table import Table, as_text, listing, matches, name_key
+from tuner.data.timetype import TimeType, zone_name
+from tuner.errors import InputError
+from tuner.spec import DataOptions
+
+PARTS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
+DATE_WORDS = r"(?i)^ds$|dat[eu]|fecha|time|month|week|day|quarter|period"
+DIGITS = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+EPOCH_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+NOT_A_TIME = "is not a time like the others. Fix it, or name the right column with --time."
+
+
+@dataclass(frozen=True)
+class Stamps:
+    name: str
+    codes: np.ndarray  # (rows,) position among the values
+    values: pd.Index  # distinct: datetimes in microseconds, or integer steps
+    type: TimeType | None  # None for text, which has no type to keep
+
+
+def time_name(names: list[str]) -> str:
+    return "_".join(names)
+
+
+def with_joined_time(table: Table, names: list[str]) -> Table:
+    """Add one text column for a time that is split over several."""
+    if table.find(time_name(names)):
+        return table
+    pieces = []
+    for name in names:
+        codes, distinct = pd.factorize(table[name])
+        if (blank := (codes < 0) | (distinct == "")[codes]).any():
+            raise table.refuse(name, blank, NOT_A_TIME)
+        texts = as_text(pd.Series(label_texts(distinct)))
+        pieces.append((name, codes, texts.str.replace(r" 00:00:00$|^0 days ", "", regex=True)))
+    spelled = {
+        part: _spelled(part, texts).array[codes]
+        for part, (_, codes, texts) in zip(_parts(pieces), pieces, strict=True)
+    }
+    if len(spelled) < len(names):
+        raise InputError(f"Cannot join {listing(names)} (--time). List them from year to second.")
+    joined = as_text(pd.Series(reduce(add, (spelled[part] for part in PARTS if part in spelled))))
+    if "hour" in spelled:
+        joined = joined.str.replace(r"( \d\d?)$", r"\1:00", regex=True)
+    return replace(table, columns={**table.columns, time_name(names): joined})
+
+
+def read_stamps(
+    table: Table, name: str, options: DataOptions, fitted: TimeType | None = None
+) -> Stamps:
+    """`fitted` is the type at fit time, which settles what bare numbers mean."""
+    codes, values = pd.factorize(table[name])
+    if (blank := codes < 0).any():
+        raise table.refuse(name, blank, NOT_A_TIME)
+    stamps = Stamps(name, codes.astype(np.int32), _plain(values), None)
+    values = stamps.values
+    if isinstance(values, pd.DatetimeIndex):
+        kind = TimeType(form=values.unit, zone=zone_name(values.tz))
+        return replace(stamps, values=values.as_unit("us"), type=kind)
+    if isinstance(values, pd.PeriodIndex):
+        kind = TimeType(kind="period", form=values.freqstr)
+        return replace(stamps, values=values.to_timestamp().as_unit("us"), type=kind)
+    if values.inferred_type == "date":
+        days = pd.DatetimeIndex(values.to_numpy().astype("M8[us]"))
+        return replace(stamps, values=days, type=TimeType(kind="date"))
+    if values.dtype.kind in "iuf":
+        return _from_numbers(table, stamps, fitted)
+    texts = as_text(pd.Series(values))
+    numeric = matches(texts, r"-?\d{1,18}(?:\.\d+)?")
+    if numeric.mean() > 0.5 and not matches(texts, r"(?:0[1-9]|1[0-2])\.\d{4}").all():
+        if not numeric.all():
+            raise table.refuse(name, ~numeric[codes], NOT_A_TIME)
+        numbers = pd.Index(pd.to_numeric(texts.to_numpy(object)))
+        read = _from_numbers(table, replace(stamps, values=numbers), fitted)
+        stays_integer = read.type and (read.type.kind == "steps" or read.type.form == "%Y")
+        return read if stays_integer else replace(read, type=None)
+    return replace(stamps, values=_from_text(table, stamps, texts, options))
+
+
+def is_clock(column: pd.Series) -> bool:
+    return bool(matches(as_text(column), r"\d\d?(?::\d\d|\.\d\d\.\d\d).{0,10}|").all())
+
+
+def _plain(values: pd.Index) -> pd.Index:
+    """Unwrap categorical, Arrow and object columns to the NumPy-backed index they hold."""
+    if isinstance(values, pd.CategoricalIndex):
+        values = values.astype(values.categories.dtype)
+    if isinstance(values.dtype, pd.ArrowDtype):
+        values = values.astype(object)
+    return values.infer_objects() if values.dtype == object else values
+
+
+def _parts(pieces: list[tuple[str, np.ndarray, pd.Series]]) -> list[str]:
+    """What each column gives: by its content, else by its name, else by its place."""
+    parts: list[str] = []
+    for name, _, texts in pieces:
+        first = texts.iloc[0].lower()
+        if re.fullmatch(CLOCK, first):
+            parts.append("hour")
+        elif len(first) > 5 and re.search(r"\d", first):
+            parts.append("day")
+        elif re.fullmatch(r"q[1-4]", first):
+            parts.append("quarter")
+        else:
+            usual = [part for part in PARTS if part not in ("quarter", "week")]
+            later = [p for p in usual if not parts or PARTS.index(p) > PARTS.index(parts[-1])]
+            named = [part for part in PARTS if name_key(name).startswith(part[:3])]
+            parts.append((named or later or ["second"])[0])
+    return parts
+
+
+def _spelled(part: str, texts: pd.Series) -> pd.Series:
+    """A part as it continues the text of those before it."""
+    if part in ("quarter", "week"):
+        return f" {part[0]}" + texts.str.replace(r"^\D+", "", regex=True)
+    if part == "hour":
+        return " " + texts.str.replace(r"^(\d\d?)(\d\d)$", r"\1:\2", regex=True)
+    if part in ("minute", "second"):
+        return ":" + texts.str.pad(2, fillchar="0")
+    return " " + texts
+
+
+def _from_numbers(table: Table, stamps: Stamps, fitted: TimeType | None) -> Stamps:
+    numbers = stamps.values.to_numpy(float)
+    low, high = numbers.min(), numbers.max()
+    counts_steps = fitted is not None and fitted.kind == "steps"
+    dated = table.from_text and re.search(DATE_WORDS, stamps.name)
+    if dated and not counts_steps and low >= 10_000 and high < 80_000:
+        table.note(f"Read {stamps.name!r} as spreadsheet dates: days since 1899-12-30.")
+        seconds = np.round(numbers * 86400).astype("m8[s]")
+        return replace(stamps, values=pd.DatetimeIndex(np.datetime64("1899-12-30", "us") + seconds))
+    if (broken := (numbers != np.round(numbers)) | (np.abs(numbers) > 2**62)).any():
+        raise table.refuse(stamps.name, broken[stamps.codes], "is neither a date nor a whole step.")
+    dtype = str(stamps.values.dtype) if stamps.values.dtype.kind in "iu" else "int64"
+    whole = pd.Index(stamps.values.to_numpy(np.int64))
+    if counts_steps or not (dates := _dates_in(table, stamps, whole, fitted is not None)):
+        return replace(stamps, values=whole, type=TimeType(kind="steps", dtype=dtype))
+    return replace(stamps, values=dates[0], type=dates[1].model_copy(update={"dtype": dtype}))
+
+
+def _dates_in(
+    table: Table, stamps: Stamps, whole: pd.Index, expected: bool
+) -> tuple[pd.Index, TimeType] | None:
+    """Integers that are years, dates such as 19580329, or Unix times."""
+    middle = int(np.sort(whole)[len(whole) // 2])
+    form = DIGITS.get(len(str(middle)))
+    if form and (expected or 1700 <= int(str(middle)[:4]) <= 2100):
+        dates = pd.to_datetime(whole.astype(str), format=form, errors="coerce").as_unit("us")
+        bad = dates.isna() | (whole.astype(str).str.len() != len(str(middle)))
+        if not bad.any() and (dates.strftime(form) == whole.astype(str)).all():
+            return dates, TimeType(kind="digits", form=form)
+        if len(form) > 2 and bad.mean() < 0.1:
+            raise table.refuse(stamps.name, bad[stamps.codes], NOT_A_TIME)
+    for unit, per_second in EPOCH_UNITS.items():
+        if whole.min() >= 3e8 * per_second and whole.max() < 4.2e9 * per_second:
+            table.note(f"Read {stamps.name!r} as Unix time in {unit}, in UTC.")
+            dates = pd.to_datetime(whole, unit=unit, utc=True).as_unit("us")
+            return dates, TimeType(kind="epoch", form=unit)
+    return None
+
+
+def _from_text(table: Table, stamps: Stamps, texts: pd.Series, options: DataOptions) -> pd.Index:
+    written = WrittenTimes(texts)
+    readings = written.readings
+    complete = {order: times for order, times in readings.items() if not times.hasnans}
+    if not complete:
+        nearest = min(readings.values(), key=lambda times: times.isna().sum())
+        raise table.refuse(stamps.name, nearest.isna()[stamps.codes], NOT_A_TIME)
+    order = _date_order(table, stamps, complete, options)
+    if order:
+        table.settled["date_order"] = order
+        table.note(f"Read the dates in {stamps.name!r} as {order}.")
+    if written.two_digit_years:
+        years = complete[order].year
+        table.note(f"Read two-digit years as {years.min()} to {years.max()}.")
+    return _with_offsets(table, stamps, complete[order], written.offsets, options)
+
+
+def _date_order(
+    table: Table, stamps: Stamps, readings: dict[str, pd.DatetimeIndex], options: DataOptions
+) -> str:
+    if set(readings) != {DAY_FIRST, MONTH_FIRST}:
+        return next(iter(readings))
+    one, other = readings[DAY_FIRST], readings[MONTH_FIRST]
+    if given := options.date_order or table.settled.get("date_order"):
+        return given
+    evenness = regularity(one), regularity(other)
+    if one.equals(other) or max(evenness) > 2 * min(evenness):
+        return DAY_FIRST if evenness[0] >= evenness[1] else MONTH_FIRST
+    raise table.refuse(
+        stamps.name,
+        (one != other)[stamps.codes],
+        "may be day-first or month-first, and the other dates do not settle it. "
+        "Pass --date-order day-first or --date-order month-first.",
+    )
+
+
+def _with_offsets(
+    table: Table, stamps: Stamps, wall: pd.DatetimeIndex, offsets: np.ndarray, options: DataOptions
+) -> pd.Index:
+    unzoned = np.isnan(offsets)
+    if unzoned.all():
+        return wall
+    if unzoned.any():
+        odd = unzoned if unzoned.mean() <= 0.5 else ~unzoned
+        raise table.refuse(stamps.name, odd[stamps.codes], "mixes times with and without a zone.")
+    instants = (wall - offsets.astype("m8[m]")).tz_localize("UTC")
+    if (offsets == offsets[0]).all():
+        return instants.tz_convert(datetime.timezone(datetime.timedelta(minutes=offsets[0])))
+    if options.timezone or table.settled.get("timezone"):
+        return instants
+    if (wall - wall.normalize()).nunique() == 1:
+        table.note(f"Read {stamps.name!r} as local dates, without their offsets from UTC.")
+        return wall
+    table.note(f"The offsets in {stamps.name!r} vary, so times are in UTC; --timezone sets a zone.")
+    return instants
