@@ -7,16 +7,18 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
+from tuner.data.dates import WrittenTimes
 from tuner.data.header import VALUE
 from tuner.data.labels import SERIES, read_owners
-from tuner.data.numbers import holds_numbers
+from tuner.data.numbers import ANY_NUMBER, holds_numbers
 from tuner.data.table import UNNAMED, Table, as_text, listing, matches, name_key
-from tuner.data.times import DATE_WORDS, PARTS, Stamps, is_clock, read_stamps
+from tuner.data.times import DATE_WORDS, PARTS, Stamps
 from tuner.errors import InputError
 from tuner.spec import DataOptions
 
 ROLES = ("time", "target", "id", "known", "past", "static")
-STEP_WORDS = r"(?i)^(t|steps?|index|years?|yr|jahr|année|año)$"
+STEP_WORDS = ("t", "step", "index", "year", "yr", "jahr", "année", "año")
+COMPACT_DATE = r"(?:1[7-9]|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])(?:\d\d){0,3}"
 MAX_ID_CANDIDATES = 6
 
 
@@ -35,20 +37,19 @@ def named_columns(table: Table, options: DataOptions) -> dict[str, list[str]]:
 def infer_time(table: Table, free: list[str]) -> list[str]:
     if (usual := table.find("ds")) in free:
         return [str(usual)]
-    sample = table.sample()
-    dates = [name for name in free if _holds_dates(sample, name)]
+    dates = [name for name in free if _holds_dates(table.columns[name])]
     parts = [name for part in PARTS for name in free if name_key(name) == part]
     if len(dates) == 1:
-        clocks = [name for name in free if name not in dates and _holds_clock(sample, name)]
+        clocks = [name for name in free if name not in dates and _holds_clock(table.columns[name])]
         hours = [name for name in parts if name_key(name) in ("hour", "minute")]
-        timed = as_text(sample[dates[0]]).str.contains(r"[1-9]\d?:\d\d|:\d?[1-9]").any()
+        timed = _first_texts(table[dates[0]]).str.contains(r"[1-9]\d?:\d\d|:\d?[1-9]").any()
         found = dates if timed else dates + (clocks[:1] or hours)
     elif not dates and parts and name_key(parts[0]) == "year":
         keys = [name_key(name) for name in parts]
         coarser = ("quarter", "week") if "month" in keys else ()
         found = [name for name, key in zip(parts, keys, strict=True) if key not in coarser]
     else:
-        named = [name for name in free if re.search(f"{STEP_WORDS}|{DATE_WORDS[4:]}", name)]
+        named = [name for name in free if _names_time(name)]
         candidates = dates or named
         if len(candidates) != 1:
             raise InputError(
@@ -108,15 +109,12 @@ def unpivot(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
     if is_time.sum() < max(2, (~is_time).sum() - len(options.id + options.static) - 3):
         return table, options
     headers = [name for name, timed in zip(table.columns, is_time, strict=True) if timed]
-    others = [name for name in table.columns if name not in set(headers)]
-    sample = table.sample()
-    header_row = Table({time: names[is_time]}, range(len(headers)))
-    numbered = matches(names[is_time], r"\d{1,7}").all()
-    if (
-        not (numbered or _holds_dates(header_row, time))
-        or _holds_dates(sample, headers[0], numbers=False)
-        or (numbered and any(_holds_dates(sample, name) for name in others))
-    ):
+    others = [name for name, timed in zip(table.columns, is_time, strict=True) if not timed]
+    if matches(names[is_time], ANY_NUMBER).all():  # years or steps, or the numbers of series
+        across = not any(_holds_dates(table[name]) or _names_time(name) for name in others)
+    else:
+        across = _holds_dates(names[is_time])
+    if not across or _holds_dates(table[headers[0]]):
         return table, options
     table.note(f"Read one row per series, with the times {headers[0]} to {headers[-1]} as headers.")
     each_row = np.tile(np.arange(len(table)), len(headers))
@@ -142,24 +140,30 @@ def _resolve(table: Table, names: list[str], role: str) -> list[str]:
     return [table.require(name, role) for name in names]
 
 
-def _holds_dates(sample: Table, name: str, numbers: bool = True) -> bool:
-    """Judged by the first cells, so that a bad one further down is reported as such."""
-    column = sample.columns[name]
-    if column.dtype.kind in "fb":
+def _holds_dates(column: pd.Series) -> bool:
+    """Judged by most of the first cells, so that a bad one is later reported as such."""
+    if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
+        return True
+    texts = _first_texts(column)
+    if not matches(texts, VALUE).any():
         return False
-    first = Table({name: column.iloc[:3]}, range(3))
-    try:
-        kind = read_stamps(first, name, DataOptions(date_order="day-first")).type
-    except InputError:
-        return False
-    if not as_text(column.iloc[:1]).str.fullmatch(r"-?[\d.]+").all() or kind is None:
-        short = matches(as_text(column.iloc[:1]), r"\d{1,7}|\d{9,13}").all()
-        return not short or (numbers and bool(re.search(DATE_WORDS, name)))
-    return numbers and len(kind.form) > len("%Y%m")
+    if matches(texts, ANY_NUMBER).any():
+        return matches(texts, COMPACT_DATE).mean() > 0.5
+    return any(times.notna().mean() > 0.5 for times in WrittenTimes(texts).readings.values())
 
 
-def _holds_clock(sample: Table, name: str) -> bool:
-    return sample.columns[name].dtype.kind not in "fiub" and is_clock(sample.columns[name])
+def _names_time(name: str) -> bool:
+    return name_key(name) in STEP_WORDS or re.search(DATE_WORDS, name) is not None
+
+
+def _holds_clock(column: pd.Series) -> bool:
+    texts = _first_texts(column)
+    return len(texts) > 0 and matches(texts, r"\d\d?(?::\d\d|\.\d\d\.\d\d).{0,10}").all()
+
+
+def _first_texts(column: pd.Series) -> pd.Series:
+    texts = as_text(column.iloc[:30])
+    return texts[texts != ""]
 
 
 def _could_be_id(column: pd.Series, rows: int) -> bool:

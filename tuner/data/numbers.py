@@ -128,7 +128,7 @@ def _decimal_mark(table: Table, name: str, texts: pd.Series, options: DataOption
     mark = _evident_mark(texts)
     marked = matches(texts, r"[+-]?\d+[.,]\d+")
     if mark is None and marked.any():
-        others = pd.concat([as_text(column) for column in table.sample().columns.values()])
+        others = pd.concat([as_text(column.iloc[:200]) for column in table.columns.values()])
         has_comma = texts.str.contains(",").any()
         unusual = table.separator == ";" or (has_comma and table.separator != ",")
         usual = table.settled.get("decimal") if unusual else "."

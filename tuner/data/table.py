@@ -64,11 +64,6 @@ class Table:
         columns = {name: column.iloc[positions] for name, column in self.columns.items()}
         return replace(self, columns=columns, rows=np.asarray(self.rows)[positions])
 
-    def sample(self) -> "Table":
-        """The first rows, for trial readings that leave no notes behind."""
-        columns = {name: column.iloc[:200] for name, column in self.columns.items()}
-        return replace(self, columns=columns, rows=self.rows[:200], notes=[], settled={})
-
     def note(self, text: str) -> None:
         if text not in self.notes:
             self.notes.append(text)

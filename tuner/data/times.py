@@ -91,10 +91,6 @@ def read_stamps(
     return replace(stamps, values=_from_text(table, stamps, texts, options))
 
 
-def is_clock(column: pd.Series) -> bool:
-    return bool(matches(as_text(column), r"\d\d?(?::\d\d|\.\d\d\.\d\d).{0,10}|").all())
-
-
 def _plain(values: pd.Index) -> pd.Index:
     """Unwrap categorical, Arrow and object columns to the NumPy-backed index they hold."""
     if isinstance(values, pd.CategoricalIndex):
