@@ -1,7 +1,7 @@
 """Turns covariate columns into numbers, and back."""
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
 from tuner.data import limits
 from tuner.data.labels import encode, positions
@@ -40,7 +40,9 @@ class Covariate(Strict):
     def restore(self, features: np.ndarray) -> np.ndarray:
         """(N, width) features to cells that `read` and `expand` turn into them again."""
         if self.levels is None:
-            return features[:, 0].astype(np.float64)
+            # Through text, or the single-precision 2.24 would show as 2.2400000095.
+            shortest = pa.array(features[:, 0]).cast(pa.string())
+            return shortest.cast(pa.float64()).to_numpy()
         cells = np.array([*self.levels, None if self.blank_is_none else OTHER, None], object)
         position = np.where(features.max(axis=1) == 1, features.argmax(axis=1), -2)
         return cells[np.where(np.isnan(features[:, 0]), -1, position)]
@@ -81,5 +83,5 @@ def total_width(covariates: list[Covariate]) -> int:
 
 
 def _categories(table: Table, name: str, options: DataOptions) -> tuple[np.ndarray, list[str]]:
-    column: pd.Series = table[name]
+    column = table[name]
     return encode(column.mask(column.isin(options.missing)) if options.missing else column)

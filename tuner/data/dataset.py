@@ -80,12 +80,12 @@ class Dataset:
 
     def digest(self) -> str:
         """SHA-256 of the content, whatever the file's format or the order of its rows."""
-        names = self.series_names()
-        described = [names, self.schema.grid.model_dump(), self.panel.start]
+        keys = series_keys(self.ids, len(self.panel.y))
+        described = [keys, self.schema.grid.model_dump(), self.panel.start]
         digest = hashlib.sha256(json.dumps(described).encode())
         for array in (getattr(self.panel, field.name) for field in fields(self.panel)):
             digest.update(str(np.shape(array)).encode())
-            digest.update(np.ascontiguousarray(array).ravel())
+            digest.update(np.ascontiguousarray(array).ravel().data)
         return digest.hexdigest()
 
     def tail(self, steps: int) -> "Dataset":
@@ -132,7 +132,7 @@ class Dataset:
         rows, columns = self._future_cells()
         known = _restored(self.schema.known, self.panel.known[rows, columns])
         frame = pd.DataFrame(self._keys(rows, columns) | known)
-        return self._one_row_for_all_targets(frame)
+        return self._one_row_per_time(frame)
 
     def history_frame(self, rows: np.ndarray | None = None) -> pd.DataFrame:
         """A long table in the user's columns that `read_history` reads back to this panel."""
@@ -146,14 +146,11 @@ class Dataset:
             given[:, : panel.length] = True  # or a gap would come back as zero
         row, column = np.nonzero(given)
         cells = self._keys(chosen[row], column)
-        for name in schema.target:
-            own = cells[SERIES] == name if len(schema.target) > 1 else True
-            cells[name] = np.where(own, y[row, column], np.nan)
         covariates = _restored(schema.known, panel.known[row, column])
         covariates |= _restored(schema.past, past[row, column])
         covariates |= _restored(schema.static, panel.static[row])
         cells |= {name: values for name, values in covariates.items() if name not in cells}
-        return self._one_row_for_all_targets(pd.DataFrame(cells))
+        return self._one_row_per_time(pd.DataFrame(cells), y[row, column])
 
     def frame(
         self, rows: np.ndarray, origins: np.ndarray, values: dict[str, np.ndarray]
@@ -203,11 +200,20 @@ class Dataset:
         ends, reach = self.panel.ends(), self.panel.reach
         return np.repeat(np.arange(len(ends)), reach), (ends[:, None] + np.arange(reach)).ravel()
 
-    def _one_row_for_all_targets(self, frame: pd.DataFrame) -> pd.DataFrame:
-        if len(self.schema.target) == 1:
+    def _one_row_per_time(self, frame: pd.DataFrame, y: np.ndarray | None = None) -> pd.DataFrame:
+        """From a row per series to the user's layout, where each target has its own column."""
+        names, keys = self.schema.target, [*self.schema.id, self.schema.time_name]
+        row, column = np.arange(len(frame)), np.zeros(len(frame), int)
+        if len(names) > 1:
+            column = pd.Index(names).get_indexer(frame.pop(SERIES))
+            groups = frame.groupby(keys, observed=True, as_index=False)
+            row, frame = groups.ngroup().to_numpy(), groups.first()
+        if y is None:
             return frame
-        keys = [*self.schema.id, self.schema.time_name]
-        return frame.drop(columns=SERIES).groupby(keys, observed=True, as_index=False).first()
+        targets = np.full((len(frame), len(names)), np.nan)
+        targets[row, column] = y
+        values = pd.DataFrame(targets, columns=names)
+        return pd.concat([frame[keys], values, frame.drop(columns=keys)], axis=1)
 
 
 def _restored(covariates: list[Covariate], features: np.ndarray) -> dict[str, np.ndarray]:

@@ -2,11 +2,11 @@
 
 import bz2
 import csv
+import datetime
 import gzip
 import io
 import lzma
 import re
-import unicodedata
 import zipfile
 import zlib
 from collections import Counter
@@ -14,7 +14,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import charset_normalizer
 import pandas as pd
@@ -30,7 +30,7 @@ from tuner.data.table import UNNAMED, Table, listing, name_key
 from tuner.errors import InputError
 from tuner.spec import DataOptions
 
-Source = pd.DataFrame | str | Path
+Source: TypeAlias = pd.DataFrame | str | Path
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SEPARATORS = "\t;|,"  # in order of preference: commas also occur inside numbers
@@ -90,8 +90,7 @@ def _column_name(label: Any) -> str:
 
 def _from_parquet(path: Path) -> Table:
     with pq.ParquetFile(path) as file:
-        cells = file.metadata.num_rows * file.metadata.num_columns
-        limits.enforce(cells, limits.MAX_TABLE_CELLS, f"cells in {path.name}", TOO_LARGE)
+        _enforce_cells(file.metadata.num_rows * file.metadata.num_columns, path)
         frame = file.read(use_threads=False).to_pandas(split_blocks=True, self_destruct=True)
     pa.default_memory_pool().release_unused()
     return _from_frame(frame, first_row=1)
@@ -109,23 +108,29 @@ def _from_workbook(path: Path, options: DataOptions) -> Table:
         if sheet is None:
             where = f"a sheet {options.sheet!r} (--sheet)" if options.sheet else "any sheet"
             raise InputError(f"Found no table in {where}. The sheets are {listing(names, 20)}.")
+        _enforce_cells((sheet.total_height + 1) * (sheet.total_width + 1), path)
         rows = sheet.to_python(skip_empty_area=False)
-    table = find_table(pd.DataFrame([list(map(label_text, row)) for row in rows]), options)
+    table = find_table(pd.DataFrame([list(map(_cell_text, row)) for row in rows]), options)
     if len(wanted) > 1:
         table.note(f"Read sheet {sheet.name!r} of {listing(names)}; --sheet picks another.")
     return table
+
+
+def _cell_text(cell: Any) -> str:
+    if isinstance(cell, datetime.datetime):
+        # Workbooks hold times as fractions of a day, and filling a column down makes them drift.
+        cell = (cell + datetime.timedelta(seconds=0.5)).replace(microsecond=0)
+    return label_text(cell)
 
 
 def _from_text(path: Path, options: DataOptions) -> Table:
     decoded = charset_normalizer.from_bytes(_read_bytes(path), cp_isolation=ENCODINGS).best()
     if decoded is None:
         raise InputError(f"{path.name} is not text in a known encoding. Save it as UTF-8 CSV.")
-    text = unicodedata.normalize("NFC", str(decoded))
     # Excel's separator line and Markdown's fences turn blank, which keeps the row numbers.
-    text = re.sub(r"\A(?:sep=.|```\w*)(?=[\r\n])", "", text, count=1)
+    text = re.sub(r"\A(?:sep=.|```\w*)(?=[\r\n])", "", str(decoded), count=1)
     separator, width = _separator_and_width(text)
-    lines = max(text.count("\n"), text.count("\r"))
-    limits.enforce(lines * width, limits.MAX_TABLE_CELLS, f"cells in {path.name}", TOO_LARGE)
+    _enforce_cells(max(text.count("\n"), text.count("\r")) * width, path)
     chunks = pd.read_csv(
         io.BytesIO(text.encode()),
         sep=separator,
@@ -174,6 +179,10 @@ def _only_member(path: Path) -> Any:
 
 def _enforce_size(size: int, path: Path) -> None:
     limits.enforce(size, limits.MAX_TEXT_BYTES, f"bytes in {path.name}, unpacked", TOO_LARGE)
+
+
+def _enforce_cells(count: int, path: Path) -> None:
+    limits.enforce(count, limits.MAX_TABLE_CELLS, f"cells in {path.name}", TOO_LARGE)
 
 
 def _separator_and_width(text: str) -> tuple[str, int]:

@@ -39,7 +39,8 @@ def review_gaps(rows: Rows, panel: Panel, targets: int) -> None:
     """Refuse to guess what mostly absent rows mean, and report the gaps that remain."""
     options, gaps = rows.options, count_gaps(panel)
     if options.absent == "zero":
-        rows.table.note("Read absent rows as zero.")
+        unknown = " Their covariates are missing." if options.known or options.past else ""
+        rows.table.note(f"Read absent rows as zero.{unknown}")
     if not gaps:
         return
     seen = ~np.isnan(panel.y)
@@ -47,23 +48,23 @@ def review_gaps(rows: Rows, panel: Panel, targets: int) -> None:
     if not options.freq and not options.absent and gaps >= spanned / 3:
         _refuse_staggered(rows, seen)
     if not options.absent and len(rows.steps) * targets < spanned / 2 and not (panel.y == 0).any():
-        finer = "" if rows.grid.duration >= DAY else ", or resample with --freq and --aggregate"
+        finer = "" if rows.grid.duration >= DAY else " Or resample with --freq and --aggregate."
         raise InputError(
             f"{gaps / spanned:.0%} of the steps ({rows.grid.freq}) have no row, and the target is "
-            f"never zero. Say what an absent row means with --absent zero or --absent missing{finer}."
+            "never zero. Say what an absent row means with --absent zero or --absent missing."
+            + finer
         )
-    rows.table.note(
-        f"{gaps:,} of {spanned:,} steps have no target value. They are neither trained on nor scored."
-    )
+    rows.table.note(f"{gaps:,} of {spanned:,} steps have no target value and are left as gaps.")
 
 
 def _refuse_staggered(rows: Rows, seen: np.ndarray) -> None:
     """Weekly series that fall on different weekdays would otherwise pass for sparse daily ones."""
     series, column = np.nonzero(seen)
     strides = np.diff(column)[np.diff(series) == 0]
-    if len(seen) > 1 and len(strides) >= 3 * len(seen) and (least := strides.min()) > 1:
-        if np.median(strides) < 1.15 * least:
-            raise InputError(
-                f"Each series has a value about every {least} steps of {rows.grid.freq}, but not "
-                "at the same times. Align them with --freq and --aggregate."
-            )
+    if len(seen) == 1 or len(strides) < 3 * len(seen):
+        return
+    if (least := strides.min()) > 1 and np.median(strides) < 1.15 * least:
+        raise InputError(
+            f"Each series has a value about every {least} steps of {rows.grid.freq}, but not "
+            "at the same times. Align them with --freq and --aggregate."
+        )

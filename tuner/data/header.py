@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tuner.data.dates import MONTH_NAME
+from tuner.data.numbers import BLANKS
 from tuner.data.output import unescape_formulas
 from tuner.data.table import UNNAMED, Table, as_text, matches, name_key
 from tuner.errors import InputError
@@ -21,7 +22,7 @@ USUAL_NAMES = ("ds", "y", "unique_id", "date", "time", "timestamp", "datetime")
 
 def find_table(cells: pd.DataFrame, options: DataOptions) -> Table:
     """`cells` holds every row of the file, so that positions give row numbers."""
-    columns = [unescape_formulas(as_text(column)) for _, column in cells.items()]
+    columns = [_cleaned(column) for _, column in cells.items()]
     filled = np.array([(column != "").to_numpy(bool) for column in columns], bool, ndmin=2)
     used = np.flatnonzero(filled.any(axis=0))
     if len(used) < 2:
@@ -61,15 +62,26 @@ def without_footer(table: Table, time: str) -> Table:
     return table.take(slice(stop))
 
 
+def _cleaned(cells: pd.Series) -> pd.Series:
+    texts = as_text(cells)
+    if texts.str.contains("[^ -~]").any():
+        codes, distinct = pd.factorize(texts)
+        composed = distinct.str.normalize("NFC").str.replace("[\x00\u200b\ufeff]", "", regex=True)
+        texts = as_text(pd.Series(composed)).iloc[codes]
+    return unescape_formulas(texts)
+
+
 def _header_and_body(top: np.ndarray, options: DataOptions) -> tuple[int, int]:
     """The header is the fullest row that has words where the rows below have values."""
     filled = top != ""
-    values = matches(as_text(pd.Series(top.ravel())), VALUE).reshape(top.shape)
+    texts = as_text(pd.Series(top.ravel()))
+    values = matches(texts, VALUE).reshape(top.shape)
+    words = ~values & ~texts.str.lower().isin(BLANKS).to_numpy(bool).reshape(top.shape)
     lower = slice(len(top) // 2, None)
     value_columns = values[lower].mean(axis=0) > 0.7
     wide_enough = filled.sum(axis=1) > np.median(filled[lower].sum(axis=1)) / 2
     first_full = int((values[:, value_columns].all(axis=1) & wide_enough).argmax())
-    worded = (filled & ~values)[:, value_columns].any(axis=1) & wide_enough
+    worded = words[:, value_columns].any(axis=1) & wide_enough
     wanted = {name_key(name) for name in (*USUAL_NAMES, *options.time, *options.target)}
 
     def merit(row: int) -> tuple[int, ...]:

@@ -1,6 +1,7 @@
 """Ids and categories: matched and sorted as text, handed back in the type they came in."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -97,6 +98,10 @@ def labels_from_json(stored: dict[str, Any]) -> pd.Index:
 def _note_look_alikes(table: Table, name: str, levels: list[str]) -> None:
     seen: dict[str, str] = {}
     for level in levels:
-        if (twin := seen.setdefault(level.casefold().strip(" ."), level)) != level:
+        if (
+            twin := seen.setdefault(
+                unicodedata.normalize("NFKC", level).casefold().strip(" ."), level
+            )
+        ) != level:
             table.note(f"Suspect: {twin!r} and {level!r} in {name!r} are read as different series.")
             return

@@ -20,6 +20,7 @@ ROLES = ("time", "target", "id", "known", "past", "static")
 STEP_WORDS = ("t", "step", "index", "year", "yr", "jahr", "année", "año")
 COMPACT_DATE = r"(?:1[7-9]|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])(?:\d\d){0,3}"
 MAX_ID_CANDIDATES = 6
+EVERY_COLUMN = ["*"]
 
 
 def named_columns(table: Table, options: DataOptions) -> dict[str, list[str]]:
@@ -63,13 +64,16 @@ def infer_time(table: Table, free: list[str]) -> list[str]:
 
 
 def infer_target(table: Table, free: list[str], options: DataOptions) -> list[str]:
-    if (usual := table.find("y")) in free:
+    if not options.target and (usual := table.find("y")) in free:
         return [str(usual)]
     free = [name for name in free if not name.startswith(UNNAMED) and name_key(name) != "uniqueid"]
     numeric = [name for name in free if holds_numbers(table[name], options)]
+    if options.target == EVERY_COLUMN and numeric:
+        return numeric
     if len(numeric or free) != 1:
         raise InputError(
-            "Cannot tell which column to forecast. Name one or several with --target: "
+            "Cannot tell which column to forecast. Name one or several with --target, or all "
+            "with --target '*': "
             f"{listing(numeric or table.columns, 20)}."
         )
     return numeric or free
@@ -118,21 +122,31 @@ def unpivot(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
         return table, options
     table.note(f"Read one row per series, with the times {headers[0]} to {headers[-1]} as headers.")
     each_row = np.tile(np.arange(len(table)), len(headers))
-    columns = {
-        SERIES if name.startswith(UNNAMED) else name: table[name].iloc[each_row] for name in others
-    }
-    static = _resolve(table, options.static, "static")
-    free = [name for name in columns if name not in static]
-    ids = [name for name in free if not holds_numbers(columns[name], options)] or free[:1]
+    labels = {SERIES if name.startswith(UNNAMED) else name: table[name] for name in others}
+    ids = options.id or _row_labels(replace(table, columns=labels, notes=[]), options)
+    columns = {name: column.iloc[each_row] for name, column in labels.items()}
     columns[time] = names[is_time].repeat(len(table))
     columns[target] = pd.concat([table[name] for name in headers])
     long = replace(table, columns=columns, rows=np.asarray(table.rows)[each_row])
-    described = {"time": [time], "target": [target], "id": options.id or ids}
+    described = {"time": [time], "target": [target], "id": ids}
     return long, options.model_copy(update=described)
+
+
+def _row_labels(labels: Table, options: DataOptions) -> list[str]:
+    """The text columns beside the values, and the first column if those do not suffice."""
+    static = _resolve(labels, options.static, "static")
+    full = [n for n, cells in labels.columns.items() if (as_text(cells) != "").all()]
+    free = [name for name in full if name not in static]
+    worded = [name for name in free if not holds_numbers(labels[name], options)]
+    if read_owners(labels, worded).count == len(labels):
+        return worded
+    return list(dict.fromkeys(free[:1] + worded or list(labels.columns)[:1]))
 
 
 def _resolve(table: Table, names: list[str], role: str) -> list[str]:
     """A list is split at commas, but a column's own name may contain some."""
+    if role == "target" and names == EVERY_COLUMN:
+        return []
     if len(names) > 1 and not table.find(names[0]):
         for joined in (",".join(names), ", ".join(names)):
             if found := table.find(joined):
@@ -158,7 +172,8 @@ def _names_time(name: str) -> bool:
 
 def _holds_clock(column: pd.Series) -> bool:
     texts = _first_texts(column)
-    return len(texts) > 0 and matches(texts, r"\d\d?(?::\d\d|\.\d\d\.\d\d).{0,10}").all()
+    clocks = matches(texts, r"(?:0 days )?\d\d?(?::\d\d|\.\d\d\.\d\d).{0,10}")
+    return len(texts) > 0 and bool(clocks.all())
 
 
 def _first_texts(column: pd.Series) -> pd.Series:

@@ -8,7 +8,6 @@ import pandas as pd
 import pyarrow as pa
 
 from tuner.data.table import Table, as_text, listing, matches
-from tuner.errors import InputError
 from tuner.spec import DataOptions
 
 BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n")
@@ -46,14 +45,19 @@ def read_numbers(table: Table, name: str, options: DataOptions) -> np.ndarray:
 
 
 def holds_numbers(column: pd.Series, options: DataOptions) -> bool:
-    """Whether most distinct values are numbers, which makes the others errors, not categories."""
+    """Whether the column is numeric, which makes any words in it errors, not categories."""
     if column.dtype.kind in "fiub":
         return True
     if column.dtype.kind in "mM" or isinstance(column.dtype, pd.CategoricalDtype):
         return False
-    texts = _normalised(as_text(column.drop_duplicates().iloc[:1000]))
-    texts = texts[~_blank(texts, options)]
-    return len(texts) > 0 and matches(_without_unit(texts)[0], ANY_NUMBER).mean() > 0.5
+    counts = column.iloc[:: 1 + len(column) // 100_000].value_counts().iloc[:1000]
+    texts = _normalised(as_text(pd.Series(counts.index)))
+    filled = ~_blank(texts, options)
+    if not filled.any():
+        return False
+    numeric = matches(_without_unit(texts[filled])[0], ANY_NUMBER)
+    rows = counts.to_numpy()[filled]
+    return bool(numeric.mean() > 0.5 or rows[~numeric].sum() <= min(2, rows.sum() / 10))
 
 
 def note_suspects(table: Table, name: str, values: np.ndarray) -> None:
@@ -77,9 +81,10 @@ def note_suspects(table: Table, name: str, values: np.ndarray) -> None:
 
 def _from_text(table: Table, name: str, options: DataOptions) -> np.ndarray:
     texts = as_text(table[name])
-    if options.decimal != "," and table.separator != ";":
+    plain = options.decimal != "," and table.separator in (None, ",")
+    if plain or _evident_mark(texts.iloc[:1000]) == ".":
         with contextlib.suppress(pa.ArrowInvalid):
-            return _to_floats(texts.mask(texts.isin(["", *options.missing])))
+            return _to_floats(texts.mask(texts == ""))
     texts = _normalised(texts)
     blank = _blank(texts, options)
     if words := sorted(set(texts[blank]) - {""}):
@@ -132,7 +137,7 @@ def _decimal_mark(table: Table, name: str, texts: pd.Series, options: DataOption
         has_comma = texts.str.contains(",").any()
         unusual = table.separator == ";" or (has_comma and table.separator != ",")
         usual = table.settled.get("decimal") if unusual else "."
-        mark = options.decimal or (_evident_mark(others) if unusual or has_comma else None) or usual
+        mark = options.decimal or _evident_mark(others) or usual
         if mark is None:
             raise table.refuse(
                 name, marked, "may hold a decimal mark or a thousands separator. "

@@ -1,5 +1,6 @@
 """Reads the time column, or several that together give the time."""
 
+import contextlib
 import datetime
 import re
 from dataclasses import dataclass, replace
@@ -20,7 +21,9 @@ from tuner.spec import DataOptions
 PARTS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
 DATE_WORDS = r"(?i)^ds$|dat[eu]|fecha|time|month|week|day|quarter|period"
 DIGITS = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
+YEAR_WEEK = "%G%V"
 EPOCH_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+PERIOD = r"\d{4}(?:Q[1-4]|-\d\d-\d\d/\d{4}-\d\d-\d\d)?"  # as pandas writes years, quarters, weeks
 NOT_A_TIME = "is not a time like the others. Fix it, or name the right column with --time."
 
 
@@ -77,9 +80,15 @@ def read_stamps(
     if values.inferred_type == "date":
         days = pd.DatetimeIndex(values.to_numpy().astype("M8[us]"))
         return replace(stamps, values=days, type=TimeType(kind="date"))
+    if options.freq and options.freq.isdigit():
+        fitted = TimeType(kind="steps")
     if values.dtype.kind in "iuf":
         return _from_numbers(table, stamps, fitted)
     texts = as_text(pd.Series(values))
+    if fitted and fitted.kind == "period" and matches(texts, PERIOD).all():
+        with contextlib.suppress(ValueError):
+            periods = pd.PeriodIndex(texts.to_numpy(object), freq=fitted.form)
+            return replace(stamps, values=periods.to_timestamp().as_unit("us"))
     numeric = matches(texts, r"-?\d{1,18}(?:\.\d+)?")
     if numeric.mean() > 0.5 and not matches(texts, r"(?:0[1-9]|1[0-2])\.\d{4}").all():
         if not numeric.all():
@@ -143,23 +152,27 @@ def _from_numbers(table: Table, stamps: Stamps, fitted: TimeType | None) -> Stam
         raise table.refuse(stamps.name, broken[stamps.codes], "is neither a date nor a whole step.")
     dtype = str(stamps.values.dtype) if stamps.values.dtype.kind in "iu" else "int64"
     whole = pd.Index(stamps.values.to_numpy(np.int64))
-    if counts_steps or not (dates := _dates_in(table, stamps, whole, fitted is not None)):
+    if counts_steps or not (dates := _dates_in(table, stamps, whole, fitted)):
         return replace(stamps, values=whole, type=TimeType(kind="steps", dtype=dtype))
     return replace(stamps, values=dates[0], type=dates[1].model_copy(update={"dtype": dtype}))
 
 
 def _dates_in(
-    table: Table, stamps: Stamps, whole: pd.Index, expected: bool
+    table: Table, stamps: Stamps, whole: pd.Index, fitted: TimeType | None
 ) -> tuple[pd.Index, TimeType] | None:
     """Integers that are years, dates such as 19580329, or Unix times."""
-    middle = int(np.sort(whole)[len(whole) // 2])
-    form = DIGITS.get(len(str(middle)))
-    if form and (expected or 1700 <= int(str(middle)[:4]) <= 2100):
-        dates = pd.to_datetime(whole.astype(str), format=form, errors="coerce").as_unit("us")
-        bad = dates.isna() | (whole.astype(str).str.len() != len(str(middle)))
-        if not bad.any() and (dates.strftime(form) == whole.astype(str)).all():
-            return dates, TimeType(kind="digits", form=form)
-        if len(form) > 2 and bad.mean() < 0.1:
+    middle = str(np.sort(whole)[len(whole) // 2])
+    form = DIGITS.get(len(middle), "")
+    if form == "%Y%m" and _are_weeks(whole, stamps.name, fitted):
+        form = YEAR_WEEK
+    years = whole if form == "%Y" else pd.Index([int(middle[:4])])
+    if form and (fitted or (years.min() >= 1700 and years.max() <= 2100)):
+        texts = whole.astype(str)
+        monday = form == YEAR_WEEK
+        dates = pd.to_datetime(texts + "1" * monday, format=form + "%u" * monday, errors="coerce")
+        if not (bad := np.asarray(dates.strftime(form) != texts)).any():
+            return dates.as_unit("us"), TimeType(kind="digits", form=form)
+        if bad.mean() < 0.1 or (len(middle) >= 8 and bad.sum() == 1):
             raise table.refuse(stamps.name, bad[stamps.codes], NOT_A_TIME)
     for unit, per_second in EPOCH_UNITS.items():
         if whole.min() >= 3e8 * per_second and whole.max() < 4.2e9 * per_second:
@@ -167,6 +180,14 @@ def _dates_in(
             dates = pd.to_datetime(whole, unit=unit, utc=True).as_unit("us")
             return dates, TimeType(kind="epoch", form=unit)
     return None
+
+
+def _are_weeks(whole: pd.Index, name: str, fitted: TimeType | None) -> bool:
+    """202413 is no month, but a week."""
+    if fitted and fitted.kind == "digits":
+        return fitted.form == YEAR_WEEK
+    endings = whole.to_numpy() % 100
+    return bool(endings.max() <= 53 and ((endings > 12).sum() > 1 or "week" in name.lower()))
 
 
 def _from_text(table: Table, stamps: Stamps, texts: pd.Series, options: DataOptions) -> pd.Index:
@@ -177,7 +198,7 @@ def _from_text(table: Table, stamps: Stamps, texts: pd.Series, options: DataOpti
         nearest = min(readings.values(), key=lambda times: times.isna().sum())
         raise table.refuse(stamps.name, nearest.isna()[stamps.codes], NOT_A_TIME)
     order = _date_order(table, stamps, complete, options)
-    if order:
+    if order and not (len(complete) == 2 and complete[DAY_FIRST].equals(complete[MONTH_FIRST])):
         table.settled["date_order"] = order
         table.note(f"Read the dates in {stamps.name!r} as {order}.")
     if written.two_digit_years:
