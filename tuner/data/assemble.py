@@ -22,9 +22,7 @@ def assemble(rows: Rows, targets: dict[str, np.ndarray], schema: Schema) -> tupl
     length = int(rows.steps.max(where=observed, initial=first)) + 1 - first
     _enforce_limits(rows, len(targets), schema, first, length)
     cells = Cells(rows, first, first + length + schema.reach)
-    layers = [cells.fill(values)[:, :length] for values in targets.values()]
-    y = np.stack(layers, axis=1).reshape(-1, length)
-    del layers
+    y = np.stack([cells.fill(v)[:, :length] for v in targets.values()], axis=1).reshape(-1, length)
     owner = np.repeat(np.arange(rows.owners.count), len(targets))
     ids = {name: labels[owner] for name, labels in rows.owners.ids.items()}
     if len(schema.target) > 1:

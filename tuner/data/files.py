@@ -34,11 +34,19 @@ Source: TypeAlias = pd.DataFrame | str | Path
 
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SEPARATORS = "\t;|,"  # in order of preference: commas also occur inside numbers
-# Left to choose among all code pages, the detector takes Western text for a rarer look-alike.
-ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "cp1251", "cp932", "cp949", "gb18030", "big5"]
+# A table has too few words to judge by: scoring them takes valid UTF-8 and "São Paulo" in
+# Windows-1252 for East Asian text. With one byte to score, the first encoding that decodes wins.
+DECODING: dict[str, Any] = {
+    "cp_isolation": ["utf_8", "utf_16", "utf_32", "cp1252"],
+    "steps": 1,
+    "chunk_size": 1,
+    "threshold": float("inf"),
+    "preemptive_behaviour": False,
+}
 BROKEN_FILE = (
     OSError,
     EOFError,
+    UnicodeError,
     csv.Error,
     zlib.error,
     lzma.LZMAError,
@@ -89,9 +97,11 @@ def _column_name(label: Any) -> str:
 
 
 def _from_parquet(path: Path) -> Table:
-    with pq.ParquetFile(path) as file:
+    with pq.ParquetFile(path, pre_buffer=False) as file:
         _enforce_cells(file.metadata.num_rows * file.metadata.num_columns, path)
-        frame = file.read(use_threads=False).to_pandas(split_blocks=True, self_destruct=True)
+        columns = file.read(use_threads=False)
+    pa.default_memory_pool().release_unused()
+    frame = columns.to_pandas(split_blocks=True, self_destruct=True, use_threads=False)
     pa.default_memory_pool().release_unused()
     return _from_frame(frame, first_row=1)
 
@@ -103,13 +113,17 @@ def _from_workbook(path: Path, options: DataOptions) -> Table:
     with CalamineWorkbook.from_path(path) as book:
         names = book.sheet_names
         wanted = [n for n in names if not options.sheet or name_key(n) == name_key(options.sheet)]
-        sheets = (book.get_sheet_by_name(name) for name in wanted)
+        merges = path.suffix.lower() != ".ods"
+        sheets = (book.get_sheet_by_name(name, load_merged_cells=merges) for name in wanted)
         sheet = next((sheet for sheet in sheets if sheet.height > 1 and sheet.width > 1), None)
         if sheet is None:
             where = f"a sheet {options.sheet!r} (--sheet)" if options.sheet else "any sheet"
             raise InputError(f"Found no table in {where}. The sheets are {listing(names, 20)}.")
         _enforce_cells((sheet.total_height + 1) * (sheet.total_width + 1), path)
         rows = sheet.to_python(skip_empty_area=False)
+        for (top, column), (bottom, _) in (sheet.merged_cell_ranges if merges else None) or []:
+            for row in rows[top + 1 : bottom + 1]:  # a merged label stands for each of its rows
+                row[column : column + 1] = rows[top][column : column + 1]
     table = find_table(pd.DataFrame([list(map(_cell_text, row)) for row in rows]), options)
     if len(wanted) > 1:
         table.note(f"Read sheet {sheet.name!r} of {listing(names)}; --sheet picks another.")
@@ -124,7 +138,7 @@ def _cell_text(cell: Any) -> str:
 
 
 def _from_text(path: Path, options: DataOptions) -> Table:
-    decoded = charset_normalizer.from_bytes(_read_bytes(path), cp_isolation=ENCODINGS).best()
+    decoded = charset_normalizer.from_bytes(_read_bytes(path), **DECODING).best()
     if decoded is None:
         raise InputError(f"{path.name} is not text in a known encoding. Save it as UTF-8 CSV.")
     # Excel's separator line and Markdown's fences turn blank, which keeps the row numbers.

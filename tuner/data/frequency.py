@@ -28,9 +28,17 @@ ALIASES: dict[str, tuple[Unit, int]] = {
 STRAY_SHARE = 0.1  # fewer times off the usual step than this are mistakes, not a finer step
 
 
+def strictly_increasing(times: pd.Index) -> bool:
+    return times.is_monotonic_increasing and not (times[1:] == times[:-1]).any()
+
+
+def distinct_times(times: pd.Index) -> pd.Index:
+    return times if strictly_increasing(times) else times.unique().sort_values()
+
+
 def infer_grid(times: pd.Index) -> Grid:
     """The coarsest grid that holds the times, or all but a few strays. Needs two distinct times."""
-    times = times.unique().sort_values()
+    times = distinct_times(times)
     shares = []
     for grid in _candidates(times):
         if (share := grid.holds(times).mean()) == 1:
@@ -50,7 +58,7 @@ def infer_grid(times: pd.Index) -> Grid:
 
 def regularity(times: pd.Index) -> float:
     """The share of its grid's steps that the times fill: 1 if evenly spaced, 0 if on no grid."""
-    times = times.unique()
+    times = distinct_times(times)
     if len(times) < 2:
         return 1
     grid = infer_grid(times)
@@ -63,7 +71,7 @@ def requested_grid(times: pd.Index, freq: str, resample: bool) -> Grid:
     if (unit == "integer") == isinstance(times, pd.DatetimeIndex):
         example = "a number such as 1" if unit != "integer" else "a step such as 15min, h or MS"
         raise InputError(f"--freq {freq} does not suit the time column, which needs {example}.")
-    times = times.unique().sort_values()
+    times = distinct_times(times)
     own = list(_variants(times, unit, step))
     nearest = max(own, key=lambda grid: grid.holds(times).sum())
     if nearest.holds(times).all() or not resample or unit == "integer":
@@ -108,7 +116,7 @@ def _candidates(times: pd.Index) -> Iterator[Grid]:
     if usual >= DAY - HOUR and times.tz is not None:
         usual = _commonest(np.diff(wall_clock(times)).astype(np.int64))
     spans_weekends = gaps.sum() > WEEK and len(times) > 5
-    if usual == DAY and spans_weekends and (times.dayofweek < 5).all():
+    if usual == DAY and spans_weekends and (times.day_of_week < 5).all():
         yield from _variants(times, "business", 1)
     yield from _variants(times, "wall" if usual % DAY == 0 else "elapsed", usual)
 

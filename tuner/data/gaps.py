@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from tuner.data.frequency import distinct_times
 from tuner.data.grid import DAY
 from tuner.data.rows import Rows
 from tuner.errors import InputError
@@ -13,7 +14,7 @@ STRAY_MIN_STEPS = 100
 
 def refuse_strays(rows: Rows) -> None:
     """A few times far from all others, such as 9999-12-31, are placeholders or typos."""
-    steps = np.unique(rows.grid.steps(rows.stamps.values))
+    steps = rows.grid.steps(distinct_times(rows.stamps.values))
     if len(steps) < 4:
         return
     split = int(np.diff(steps).argmax()) + 1

@@ -13,6 +13,7 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 WEEK = 7 * DAY
 MONTH_END = 31
+BLOCK = 2**18  # times handled at once, which bounds the temporary arrays
 A_MONDAY = np.datetime64("1970-01-05")
 
 Unit = Literal["integer", "elapsed", "wall", "business", "month"]
@@ -65,7 +66,8 @@ class Grid(Strict):
         return times.tz_localize(self.zone, ambiguous=first, nonexistent="shift_forward")
 
     def holds(self, times: pd.Index) -> np.ndarray:
-        return np.asarray(self.times(self.steps(times)) == times)
+        blocks = (times[at : at + BLOCK] for at in range(0, len(times), BLOCK))
+        return np.concatenate([self.times(self.steps(block)) == block for block in blocks])
 
     def starting_at(self, step: int) -> "Grid":
         return self.model_copy(update={"origin": self.origin + step * self.step})
@@ -103,21 +105,29 @@ class Grid(Strict):
 
     def calendar(self, first: int, stop: int) -> tuple[np.ndarray, np.ndarray]:
         """Wall-clock codes (steps, F), fastest cycle first, and how many values each takes."""
+        sizes = [size for _, size in self._cycles(np.array([first]))]
+        calendar = np.empty((stop - first, len(sizes)), np.int16)
+        for at in range(0, len(calendar), BLOCK):
+            block = calendar[at : at + BLOCK]
+            for field, (codes, _) in enumerate(self._cycles(first + at + np.arange(len(block)))):
+                block[:, field] = codes
+        return calendar, np.array(sizes, np.int64)
+
+    def _cycles(self, steps: np.ndarray) -> list[tuple[np.ndarray, int]]:
+        if not 0 < self.duration < 365 * DAY:
+            return []
+        wall = wall_clock(self.times(steps))
+        ticks, month = wall.astype(np.int64), wall.astype("M8[M]").astype(np.int64) % 12
         fields = []
-        if 0 < self.duration < 365 * DAY:
-            wall = wall_clock(self.times(np.arange(first, stop)))
-            ticks, month = wall.astype(np.int64), wall.astype("M8[M]").astype(np.int64) % 12
-            if self.duration < HOUR:
-                slot = max(self.step, MINUTE)
-                fields.append((ticks % HOUR // slot, -(-HOUR // slot)))
-            if self.duration < DAY:
-                fields.append((ticks // HOUR % 24, 24))
-            if self.duration < WEEK:
-                fields.append(((ticks // DAY + 3) % 7, 7))
-            quarterly = self.unit == "month" and self.step % 3 == 0
-            fields.append((month // 3, 4) if quarterly else (month, 12))
-        codes = np.array([codes for codes, _ in fields], np.int16).reshape(-1, stop - first)
-        return np.ascontiguousarray(codes.T), np.array([size for _, size in fields], np.int64)
+        if self.duration < HOUR:
+            slot = max(self.step, MINUTE)
+            fields.append((ticks % HOUR // slot, -(-HOUR // slot)))
+        if self.duration < DAY:
+            fields.append((ticks // HOUR % 24, 24))
+        if self.duration < WEEK:
+            fields.append(((ticks // DAY + 3) % 7, 7))
+        quarterly = self.unit == "month" and self.step % 3 == 0
+        return [*fields, (month // 3, 4) if quarterly else (month, 12)]
 
     def _days(self, ticks: np.ndarray) -> np.ndarray:
         if self.unit == "business":

@@ -101,7 +101,7 @@ def _place_first_rows(table: Table, options: DataOptions) -> tuple[Rows, dict[st
 def _grid(table: Table, stamps: Stamps, options: DataOptions) -> Grid:
     if options.freq:
         return requested_grid(stamps.values, options.freq, resample=options.aggregate is not None)
-    if stamps.values.nunique() < 2:
+    if stamps.values.min() == stamps.values.max():
         raise InputError(f"Column {stamps.name!r} holds only one time. Check --time.")
     grid = infer_grid(stamps.values)
     if grid.unit == "business":

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from tuner.data.dates import CLOCK, DAY_FIRST, MONTH_FIRST, WrittenTimes
-from tuner.data.frequency import regularity
+from tuner.data.frequency import regularity, strictly_increasing
 from tuner.data.labels import label_texts
 from tuner.data.table import Table, as_text, listing, matches, name_key
 from tuner.data.timetype import TimeType, zone_name
@@ -66,14 +66,16 @@ def read_stamps(
     table: Table, name: str, options: DataOptions, fitted: TimeType | None = None
 ) -> Stamps:
     """`fitted` is the type at fit time, which settles what bare numbers mean."""
-    codes, values = pd.factorize(table[name])
+    codes, values = _factorize(table[name])
     if (blank := codes < 0).any():
         raise table.refuse(name, blank, NOT_A_TIME)
-    stamps = Stamps(name, codes.astype(np.int32), _plain(values), None)
+    stamps = Stamps(name, codes, _plain(values), None)
     values = stamps.values
     if isinstance(values, pd.DatetimeIndex):
         kind = TimeType(form=values.unit, zone=zone_name(values.tz))
-        return replace(stamps, values=values.as_unit("us"), type=kind)
+        return replace(
+            stamps, values=values if values.unit == "us" else values.as_unit("us"), type=kind
+        )
     if isinstance(values, pd.PeriodIndex):
         kind = TimeType(kind="period", form=values.freqstr)
         return replace(stamps, values=values.to_timestamp().as_unit("us"), type=kind)
@@ -98,6 +100,14 @@ def read_stamps(
         stays_integer = read.type and (read.type.kind == "steps" or read.type.form == "%Y")
         return read if stays_integer else replace(read, type=None)
     return replace(stamps, values=_from_text(table, stamps, texts, options))
+
+
+def _factorize(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    """One long series in order needs no hash table, which would dwarf it."""
+    if column.dtype.kind in "Mi" and strictly_increasing(times := pd.Index(column, copy=False)):
+        return np.arange(len(times), dtype=np.int32), times.rename(None)
+    codes, values = pd.factorize(column)
+    return codes.astype(np.int32), values
 
 
 def _plain(values: pd.Index) -> pd.Index:
@@ -166,7 +176,9 @@ def _dates_in(
     if form == "%Y%m" and _are_weeks(whole, stamps.name, fitted):
         form = YEAR_WEEK
     years = whole if form == "%Y" else pd.Index([int(middle[:4])])
-    if form and (fitted or (years.min() >= 1700 and years.max() <= 2100)):
+    earliest = 1700 if len(middle) <= 8 else 1950  # Unix times start with 17 and 18, too
+    is_fitted = fitted and fitted.kind == "digits" and fitted.form == form
+    if form and (is_fitted or (years.min() >= earliest and years.max() <= 2100)):
         texts = whole.astype(str)
         monday = form == YEAR_WEEK
         dates = pd.to_datetime(texts + "1" * monday, format=form + "%u" * monday, errors="coerce")

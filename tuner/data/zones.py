@@ -50,7 +50,7 @@ def repeated_by_clock_change(times: pd.Index) -> bool:
     if not isinstance(times, pd.DatetimeIndex) or times.tz is not None:
         return False
     evening = times + pd.Timedelta(hours=1)  # some zones repeat the hour before midnight
-    night = (evening.hour <= 4) & (evening.dayofweek == 6)
+    night = (evening.hour <= 4) & (evening.day_of_week == 6)
     autumn = times.month.isin([3, 4]).all() or times.month.isin([9, 10, 11]).all()
     spans = times.to_series().groupby(times.year).agg(lambda year: year.max() - year.min())
     return bool(night.all() and autumn and (spans < pd.Timedelta(hours=1)).all())
