@@ -24,6 +24,10 @@ TWINS = {
     "old mac": CLEAN.replace("\n", "\r"),
     "trailing separators": CLEAN.replace("\n", ",,\r\n") + ",,,\n\n",
     "title": "Sales, by day\nExported,2024-02-01\n\n" + CLEAN,
+    "title with commas": "Sales, net\nBy day, all\ndate;sales\n2024-01-13;1200,5\n"
+    "2024-01-14;3,0\n2024-01-15;-4,25\n",
+    "comments": "# a, b\n# c\n# d; e\n# f\n" + CLEAN,
+    "two-digit years": "date,sales\n13/01/24,1200.5\n14/01/24,3\n15/01/24,-4.25\n",
     "separator line": "sep=;\n" + CLEAN.replace(",", ";"),
     "units row": CLEAN.replace("sales\n", "sales\n,EUR\n"),
     "footer": CLEAN + "Total,1199.25\nSource: the till\n",
@@ -131,6 +135,7 @@ def test_ambiguous_mark_is_settled_by_option_or_another_column(read):
         ("ds,y,y\n1,5,6\n2,6,7\n", "More than one column is named 'y'"),
         ("unique_id,ds,y\na,1,5\n,2,6\n", "row 3: a blank names no series"),
         ("ds,a,b\n1,5,6\n2,6,7\n", "--target.*'a', 'b'"),
+        ("ds,y\n24/01/13,5\n24/01/14,6\n24/01/15,7\n", "two-digit year"),
         ("a,b\n1,5\n2,6\n", "--time"),
         ("A,2024-01-01,5\nA,2024-01-02,6\n", "Add a row of column names"),
     ],

@@ -14,7 +14,7 @@ CLOCK = (
     r"(?P<hour>\d{1,2})(?:[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?|(?= ?[ap]m))"
     r" ?(?P<half>[ap]m)? ?(?P<offset>z|utc|gmt|(?:utc|gmt)?[+-]\d\d(?::?\d\d)?)?"
 )
-DAY_FIRST, MONTH_FIRST = "day-first", "month-first"
+DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day-first", "month-first", "year-first"
 # Written after separators have become spaces. The value is the order that a format assumes.
 FORMATS = {
     "%Y %m %d": None,
@@ -22,6 +22,7 @@ FORMATS = {
     "%m %d %Y": MONTH_FIRST,
     "%d %m %y": DAY_FIRST,
     "%m %d %y": MONTH_FIRST,
+    "%y %m %d": YEAR_FIRST,
     "%Y %m": None,
     "%m %Y": None,
     "%d %b %Y": None,

@@ -10,9 +10,9 @@ import re
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -47,7 +47,6 @@ BROKEN_FILE = (
     OSError,
     EOFError,
     UnicodeError,
-    csv.Error,
     zlib.error,
     lzma.LZMAError,
     zipfile.BadZipFile,
@@ -59,6 +58,8 @@ TOO_LARGE = "Use Parquet for large tables, and keep only the rows and columns th
 
 
 def load_table(source: Source, options: DataOptions) -> Table:
+    if isinstance(source, pd.Series):
+        source = source.to_frame("y" if source.name is None else source.name)
     if isinstance(source, pd.DataFrame):
         return _from_frame(source, first_row=0)
     if not isinstance(source, str | Path):
@@ -81,7 +82,7 @@ def load_table(source: Source, options: DataOptions) -> Table:
 def _from_frame(frame: pd.DataFrame, first_row: int) -> Table:
     if not len(frame):
         raise InputError("The table has no rows of data.")
-    named = [(_column_name(label), column) for label, column in frame.items()]
+    named = [(_column_name(label), _flat(column)) for label, column in frame.items()]
     for level, label in enumerate(frame.index.names):
         values = frame.index.get_level_values(level)
         if label is None and values.dtype.kind not in "iu":
@@ -90,6 +91,12 @@ def _from_frame(frame: pd.DataFrame, first_row: int) -> Table:
         if label is not None and label not in frame.columns:
             named.append((_column_name(label), pd.Series(values)))
     return Table.of(named, range(first_row, first_row + len(frame)))
+
+
+def _flat(column: pd.Series) -> pd.Series:
+    """Lists and mappings in cells count as text."""
+    nested = column.dtype == object and not isinstance(column.iloc[0], Hashable)
+    return column.map(str) if nested else column
 
 
 def _column_name(label: Any) -> str:
@@ -200,14 +207,23 @@ def _enforce_cells(count: int, path: Path) -> None:
 
 
 def _separator_and_width(text: str) -> tuple[str, int]:
-    """The separator that splits the most lines, and the most of them into equally many cells."""
-    lines = list(islice(io.StringIO(text[: 2**22], newline=""), TOP_ROWS))
+    """The separator that splits the longest run of lines, header included, and most evenly."""
+    lines = list(islice(filter(str.strip, io.StringIO(text[: 2**22], newline="")), TOP_ROWS))
+    widths = {mark: _widths(lines, mark) for mark in (*SEPARATORS, " ")}
 
-    def widths(separator: str) -> Counter[int]:
-        rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-        return Counter(len(row) for row in rows if len(row) > 1)
+    def merit(mark: str) -> tuple[int, int]:
+        runs = [list(run) for split, run in groupby(widths[mark], key=lambda n: n > 1) if split]
+        longest = max(runs, key=len, default=[])
+        return len(longest), max(Counter(longest).values(), default=0)
 
-    found = {separator: counts for separator in SEPARATORS if (counts := widths(separator))}
-    found = found or {" ": widths(" ")}
-    best = max(found, key=lambda mark: found[mark].total() + max(found[mark].values(), default=0))
-    return best, max(found[best], default=1) + 1  # room for a trailing separator further down
+    best = max(SEPARATORS, key=merit)
+    if not merit(best)[0]:
+        best = " "
+    return best, max(widths[best], default=1) + 1  # room for a trailing separator further down
+
+
+def _widths(lines: list[str], separator: str) -> list[int]:
+    try:
+        return [len(row) for row in csv.reader(lines, delimiter=separator, skipinitialspace=True)]
+    except csv.Error:  # without the right separator, a long line is one oversized cell
+        return []

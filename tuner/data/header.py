@@ -78,7 +78,7 @@ def _header_and_body(top: np.ndarray, options: DataOptions) -> tuple[int, int]:
     values = matches(texts, VALUE).reshape(top.shape)
     words = ~values & ~texts.str.lower().isin(BLANKS).to_numpy(bool).reshape(top.shape)
     lower = slice(len(top) // 2, None)
-    value_columns = values[lower].mean(axis=0) > 0.7
+    value_columns = values[lower].sum(axis=0) > 0.7 * values[lower].any(axis=1).sum()
     wide_enough = filled.sum(axis=1) > np.median(filled[lower].sum(axis=1)) / 2
     first_full = int((values[:, value_columns].all(axis=1) & wide_enough).argmax())
     worded = words[:, value_columns].any(axis=1) & wide_enough

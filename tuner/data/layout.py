@@ -11,8 +11,9 @@ from tuner.data.dates import WrittenTimes
 from tuner.data.header import VALUE
 from tuner.data.labels import SERIES, read_owners
 from tuner.data.numbers import ANY_NUMBER, holds_numbers
+from tuner.data.split_times import PARTS
 from tuner.data.table import UNNAMED, Table, as_text, listing, matches, name_key
-from tuner.data.times import DATE_WORDS, PARTS, Stamps
+from tuner.data.times import DATE_WORDS, Stamps
 from tuner.errors import InputError
 from tuner.spec import DataOptions
 
@@ -123,6 +124,7 @@ def unpivot(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
     table.note(f"Read one row per series, with the times {headers[0]} to {headers[-1]} as headers.")
     each_row = np.tile(np.arange(len(table)), len(headers))
     labels = {SERIES if name.startswith(UNNAMED) else name: table[name] for name in others}
+    labels = labels or {SERIES: pd.Series(table.rows)}
     ids = options.id or _row_labels(replace(table, columns=labels, notes=[]), options)
     columns = {name: column.iloc[each_row] for name, column in labels.items()}
     columns[time] = names[is_time].repeat(len(table))

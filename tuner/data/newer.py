@@ -9,8 +9,9 @@ from tuner.data.header import without_footer
 from tuner.data.labels import read_owners
 from tuner.data.rows import Rows
 from tuner.data.schema import Schema
+from tuner.data.split_times import with_joined_time
 from tuner.data.table import Table
-from tuner.data.times import Stamps, read_stamps, with_joined_time
+from tuner.data.times import Stamps, read_stamps
 from tuner.data.zones import in_zone
 
 

@@ -3,6 +3,8 @@
 import re
 from dataclasses import replace
 
+import numpy as np
+
 from tuner.data import layout
 from tuner.data.assemble import assemble, has_target
 from tuner.data.covariates import describe
@@ -17,8 +19,9 @@ from tuner.data.newer import place_rows
 from tuner.data.numbers import note_suspects, read_numbers
 from tuner.data.rows import Rows
 from tuner.data.schema import Schema
+from tuner.data.split_times import time_name, with_joined_time
 from tuner.data.table import Table
-from tuner.data.times import Stamps, read_stamps, time_name, with_joined_time
+from tuner.data.times import Stamps, read_stamps
 from tuner.data.timetype import TimeType
 from tuner.data.zones import check_zone, in_zone
 from tuner.errors import InputError
@@ -116,10 +119,12 @@ def _refuse_clashes(names: list[str], several_targets: bool) -> None:
 
 
 def _time_type(rows: Rows, of_text: TimeType) -> TimeType:
-    """The type that came in, unless resampling has made it unable to name the steps."""
+    """The type that came in, unless --freq asks for steps that it cannot name."""
     kind = rows.stamps.type or of_text
-    if kind.kind == "period" and not rows.grid.holds(rows.stamps.values).all():
-        return TimeType()
+    if rows.options.freq and kind.kind in ("date", "period", "digits"):
+        finer = kind.restore(rows.grid.times(np.arange(2))).has_duplicates
+        if finer or (kind.kind == "period" and not rows.grid.holds(rows.stamps.values).all()):
+            return TimeType()
     return kind
 
 

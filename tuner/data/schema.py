@@ -7,7 +7,7 @@ import numpy as np
 from tuner.data.covariates import Covariate
 from tuner.data.grid import Grid
 from tuner.data.labels import sorted_labels
-from tuner.data.times import time_name
+from tuner.data.split_times import time_name
 from tuner.data.timetype import TimeType
 from tuner.spec import DataOptions, Strict
 

@@ -1,24 +1,19 @@
-"""Reads the time column, or several that together give the time."""
+"""Reads a time column of any type: datetimes, periods, numbers or text."""
 
 import contextlib
 import datetime
 import re
 from dataclasses import dataclass, replace
-from functools import reduce
-from operator import add
 
 import numpy as np
 import pandas as pd
 
-from tuner.data.dates import CLOCK, DAY_FIRST, MONTH_FIRST, WrittenTimes
+from tuner.data.dates import DAY_FIRST, MONTH_FIRST, YEAR_FIRST, WrittenTimes
 from tuner.data.frequency import regularity, strictly_increasing
-from tuner.data.labels import label_texts
-from tuner.data.table import Table, as_text, listing, matches, name_key
+from tuner.data.table import Table, as_text, matches
 from tuner.data.timetype import TimeType, zone_name
-from tuner.errors import InputError
 from tuner.spec import DataOptions
 
-PARTS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
 DATE_WORDS = r"(?i)^ds$|dat[eu]|fecha|time|month|week|day|quarter|period"
 DIGITS = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 YEAR_WEEK = "%G%V"
@@ -33,33 +28,6 @@ class Stamps:
     codes: np.ndarray  # (rows,) position among the values
     values: pd.Index  # distinct: datetimes in microseconds, or integer steps
     type: TimeType | None  # None for text, which has no type to keep
-
-
-def time_name(names: list[str]) -> str:
-    return "_".join(names)
-
-
-def with_joined_time(table: Table, names: list[str]) -> Table:
-    """Add one text column for a time that is split over several."""
-    if table.find(time_name(names)):
-        return table
-    pieces = []
-    for name in names:
-        codes, distinct = pd.factorize(table[name])
-        if (blank := (codes < 0) | (distinct == "")[codes]).any():
-            raise table.refuse(name, blank, NOT_A_TIME)
-        texts = as_text(pd.Series(label_texts(distinct)))
-        pieces.append((name, codes, texts.str.replace(r" 00:00:00$|^0 days ", "", regex=True)))
-    spelled = {
-        part: _spelled(part, texts).array[codes]
-        for part, (_, codes, texts) in zip(_parts(pieces), pieces, strict=True)
-    }
-    if len(spelled) < len(names):
-        raise InputError(f"Cannot join {listing(names)} (--time). List them from year to second.")
-    joined = as_text(pd.Series(reduce(add, (spelled[part] for part in PARTS if part in spelled))))
-    if "hour" in spelled:
-        joined = joined.str.replace(r"( \d\d?)$", r"\1:00", regex=True)
-    return replace(table, columns={**table.columns, time_name(names): joined})
 
 
 def read_stamps(
@@ -117,36 +85,6 @@ def _plain(values: pd.Index) -> pd.Index:
     if isinstance(values.dtype, pd.ArrowDtype):
         values = values.astype(object)
     return values.infer_objects() if values.dtype == object else values
-
-
-def _parts(pieces: list[tuple[str, np.ndarray, pd.Series]]) -> list[str]:
-    """What each column gives: by its content, else by its name, else by its place."""
-    parts: list[str] = []
-    for name, _, texts in pieces:
-        first = texts.iloc[0].lower()
-        if re.fullmatch(CLOCK, first):
-            parts.append("hour")
-        elif len(first) > 5 and re.search(r"\d", first):
-            parts.append("day")
-        elif re.fullmatch(r"q[1-4]", first):
-            parts.append("quarter")
-        else:
-            usual = [part for part in PARTS if part not in ("quarter", "week")]
-            later = [p for p in usual if not parts or PARTS.index(p) > PARTS.index(parts[-1])]
-            named = [part for part in PARTS if name_key(name).startswith(part[:3])]
-            parts.append((named or later or ["second"])[0])
-    return parts
-
-
-def _spelled(part: str, texts: pd.Series) -> pd.Series:
-    """A part as it continues the text of those before it."""
-    if part in ("quarter", "week"):
-        return f" {part[0]}" + texts.str.replace(r"^\D+", "", regex=True)
-    if part == "hour":
-        return " " + texts.str.replace(r"^(\d\d?)(\d\d)$", r"\1:\2", regex=True)
-    if part in ("minute", "second"):
-        return ":" + texts.str.pad(2, fillchar="0")
-    return " " + texts
 
 
 def _from_numbers(table: Table, stamps: Stamps, fitted: TimeType | None) -> Stamps:
@@ -209,7 +147,16 @@ def _from_text(table: Table, stamps: Stamps, texts: pd.Series, options: DataOpti
     if not complete:
         nearest = min(readings.values(), key=lambda times: times.isna().sum())
         raise table.refuse(stamps.name, nearest.isna()[stamps.codes], NOT_A_TIME)
-    order = _date_order(table, stamps, complete, options)
+    year_first = complete.pop(YEAR_FIRST, None)
+    given = options.date_order or table.settled.get("date_order")
+    if year_first is not None and given not in complete and _is_likelier(year_first, complete):
+        raise table.refuse(
+            stamps.name,
+            np.ones(len(table), bool),
+            "may start with a two-digit year. If so, write the years in full; if not, pass "
+            "--date-order.",
+        )
+    order = _date_order(table, stamps, complete, given)
     if order and not (len(complete) == 2 and complete[DAY_FIRST].equals(complete[MONTH_FIRST])):
         table.settled["date_order"] = order
         table.note(f"Read the dates in {stamps.name!r} as {order}.")
@@ -219,13 +166,25 @@ def _from_text(table: Table, stamps: Stamps, texts: pd.Series, options: DataOpti
     return _with_offsets(table, stamps, complete[order], written.offsets, options)
 
 
+def _is_likelier(year_first: pd.DatetimeIndex, readings: dict[str, pd.DatetimeIndex]) -> bool:
+    """A month of 24/01/31 dates also reads as one 24 January a year, which nobody records."""
+
+    def is_odd(times: pd.DatetimeIndex) -> bool:
+        one_day_a_year = times.day.nunique() == times.month.nunique() == 1 < times.year.nunique()
+        return regularity(times) < regularity(year_first) or (
+            one_day_a_year and 1 < times.day[0] < 28
+        )
+
+    return all(map(is_odd, readings.values()))
+
+
 def _date_order(
-    table: Table, stamps: Stamps, readings: dict[str, pd.DatetimeIndex], options: DataOptions
+    table: Table, stamps: Stamps, readings: dict[str, pd.DatetimeIndex], given: str | None
 ) -> str:
     if set(readings) != {DAY_FIRST, MONTH_FIRST}:
         return next(iter(readings))
     one, other = readings[DAY_FIRST], readings[MONTH_FIRST]
-    if given := options.date_order or table.settled.get("date_order"):
+    if given:
         return given
     evenness = regularity(one), regularity(other)
     if one.equals(other) or max(evenness) > 2 * min(evenness):

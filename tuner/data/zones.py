@@ -51,6 +51,6 @@ def repeated_by_clock_change(times: pd.Index) -> bool:
         return False
     evening = times + pd.Timedelta(hours=1)  # some zones repeat the hour before midnight
     night = (evening.hour <= 4) & (evening.day_of_week == 6)
-    autumn = times.month.isin([3, 4]).all() or times.month.isin([9, 10, 11]).all()
+    autumn = (times.month == 4).all() or times.month.isin([9, 10, 11]).all()
     spans = times.to_series().groupby(times.year).agg(lambda year: year.max() - year.min())
     return bool(night.all() and autumn and (spans < pd.Timedelta(hours=1)).all())
