@@ -1,0 +1,21 @@
+"""Hyperparameter tuning for time-series forecasting."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tuner.errors import InputError, TunerError
+
+if TYPE_CHECKING:
+    from tuner.api import Job, open_job, tune
+    from tuner.bundle import Model, load
+
+__all__ = ["InputError", "Job", "Model", "TunerError", "load", "open_job", "tune"]
+
+
+def __getattr__(name: str) -> Any:
+    # Imported on first use, so that `tuner --help` is quick and `tuner.load` needs little.
+    if name not in __all__:
+        raise AttributeError(f"module 'tuner' has no attribute {name!r}")
+    return getattr(
+        import_module("tuner.bundle" if name in ("Model", "load") else "tuner.api"), name
+    )

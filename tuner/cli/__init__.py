@@ -1,0 +1,37 @@
+"""The command line. Each command imports what it needs when it runs, so that help is instant."""
+
+import sys
+
+import click
+
+from tuner.cli import manage, results, tuning
+from tuner.errors import InputError, TunerError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(package_name="tuner")
+def tuner() -> None:
+    """Tune forecasting models on a file of history, and export the best.
+
+    \b
+      tuner check sales.csv --horizon 14
+      tuner run sales.csv --horizon 14 --time-limit 5m --name sales
+      tuner export sales --out model
+      tuner predict model --out forecast.csv
+
+    \b
+    Shell completion, for bash (or zsh_source):
+      eval "$(_TUNER_COMPLETE=bash_source tuner)"
+    """
+
+
+for command in (*tuning.COMMANDS, *manage.COMMANDS, *results.COMMANDS):
+    tuner.add_command(command)
+
+
+def main() -> None:
+    try:
+        tuner(prog_name="tuner")
+    except (InputError, TunerError, OSError) as error:
+        click.echo(f"error: {error}", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 1)

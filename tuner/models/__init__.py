@@ -1,0 +1,1 @@
+"""The model families: the only code that imports torch or jax."""

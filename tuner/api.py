@@ -1,0 +1,95 @@
+"""The Python interface: `tune`, and the job that it returns."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from tuner import summary
+from tuner.bundle import Table
+from tuner.jobs import control, submit
+from tuner.jobs.export import export
+from tuner.jobs.launch import Driver
+from tuner.spec import Budget, parse
+from tuner.store.folder import JobFolder, Workspace
+from tuner.terminal import Progress
+
+Folder = str | os.PathLike[str]
+
+
+@dataclass(frozen=True, repr=False)
+class Job:
+    folder: JobFolder
+
+    @property
+    def name(self) -> str:
+        return self.folder.name
+
+    @property
+    def status(self) -> dict[str, Any]:
+        """What `tuner status --json` prints."""
+        return summary.status(self.folder)
+
+    @property
+    def leaderboard(self) -> pd.DataFrame:
+        """Every model that was scored on all folds, best first."""
+        board = pd.DataFrame(summary.leaderboard(self.folder.state()))
+        return board.astype({"trial": "Int64"}) if len(board) else board
+
+    def export(self, out: Folder, *, trial: int | None = None) -> Path:
+        """Write the best model, or one trial, fitted on all the data. Returns the folder."""
+        return export(self.folder, out, trial)
+
+    def resume(
+        self,
+        *,
+        trials: int | None = None,
+        time_limit: float | str | None = None,
+        tracking_uri: str | None = None,
+        progress: bool = True,
+    ) -> "Job":
+        """Finish the job, or extend it to `trials` in all or by `time_limit` more."""
+        since = time.time()
+        control.requeue(self.folder, parse(Budget, {"trials": trials, "time_limit": time_limit}))
+        return self._run(tracking_uri, since, progress)
+
+    def _run(self, tracking_uri: str | None, since: float, progress: bool) -> "Job":
+        with Progress(self.folder) as display:
+            show: Callable | None = display.follow if progress else None
+            Driver(self.folder, tracking_uri=tracking_uri, since=since).wait(show)
+        return self
+
+    def __repr__(self) -> str:
+        return f"<tuner job {self.name}: {self.status['state']}>"
+
+
+def tune(
+    data: Table,
+    *,
+    workspace: Folder | None = None,
+    from_job: "str | Job | None" = None,
+    progress: bool = True,
+    **options: Any,
+) -> Job:
+    """Tune forecasters on a file or DataFrame, and return the finished job.
+
+    `options` are those of `tuner run`, with underscores: `horizon=24, time_limit="2m"`. `space`
+    is a file or a dict, and `from_job` is `--from`. Bad input raises `InputError` before training.
+    """
+    since, home = time.time(), Workspace.at(workspace)
+    if options.pop("no_prune", False):
+        options["prune"] = False
+    base = from_job.folder if isinstance(from_job, Job) else from_job and home.job(from_job)
+    earlier = base.state() if base else None
+    spec = submit.resolve(options, earlier)
+    job = Job(submit.create(home, *submit.prepare(data, spec, earlier)))
+    return job._run(spec.tracking_uri, since, progress)
+
+
+def open_job(name: str, workspace: Folder | None = None) -> Job:
+    """A job that is already in a workspace."""
+    return Job(Workspace.at(workspace).job(name))

@@ -1,0 +1,72 @@
+"""tuner jobs, status, stop and delete."""
+
+import time
+
+import click
+
+from tuner import summary
+from tuner.cli.options import json_option, name_argument, print_json, workspace_option
+from tuner.store.folder import Workspace
+
+
+@click.command()
+@workspace_option
+@json_option
+def jobs(workspace: Workspace, as_json: bool) -> None:
+    """List the jobs, newest first."""
+    from tuner.terminal import table
+
+    found = [summary.status(workspace.job(name)) for name in workspace.names()]
+    found.sort(key=lambda job: -job["created"])
+    if as_json:
+        print_json(found)
+        return
+    rows = [("name", "created", "state", "trials", "best", "score", "metric")]
+    for job in found:
+        created, best = time.strftime("%Y-%m-%d %H:%M", time.localtime(job["created"])), job["best"]
+        leader = (best["model"], best["score"]) if best else (None, None)
+        rows.append(
+            (job["name"], created, job["state"], len(job["trials"]), *leader, job["metric"])
+        )  # type: ignore[arg-type]
+    click.echo(table(rows) if found else "No jobs yet.")
+
+
+@click.command()
+@name_argument
+@workspace_option
+@json_option
+def status(name: str, workspace: Workspace, as_json: bool) -> None:
+    """Show a job's state, leaderboard and verdict."""
+    from tuner.terminal import describe_job
+
+    found = summary.status(workspace.job(name))
+    if as_json:
+        print_json(found)
+    else:
+        click.echo(describe_job(found))
+
+
+@click.command()
+@name_argument
+@workspace_option
+def stop(name: str, workspace: Workspace) -> None:
+    """Stop a job. It can be resumed, and its best so far exported."""
+    from tuner.jobs import control
+
+    folder = workspace.job(name)
+    control.stop(folder)
+    click.echo(f"Job {name} is {summary.status(folder)['state']}.")
+
+
+@click.command()
+@name_argument
+@workspace_option
+def delete(name: str, workspace: Workspace) -> None:
+    """Delete a job and its MLflow runs. Exports and registered models stay."""
+    from tuner.jobs import control
+
+    control.delete(workspace.job(name))
+    click.echo(f"Deleted job {name}.")
+
+
+COMMANDS = (jobs, status, stop, delete)

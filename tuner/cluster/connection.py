@@ -1,0 +1,86 @@
+"""Starts embedded Ray, private and silent, or joins the one cluster that the job names."""
+
+import logging
+import os
+import secrets
+import site
+import socket
+from pathlib import Path
+from unittest import mock
+
+from tuner.errors import InputError
+
+# Ray reads these when it is imported.
+COMMON = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "1",
+}
+EMBEDDED = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # the only switch that keeps every port on loopback
+    "RAY_AUTH_MODE": "token",
+    "RAY_enable_metrics_collection": "0",
+}
+REACH_SECONDS = 3
+
+
+def connect(address: str | None, scratch: Path) -> None:
+    """Call once, on the main thread of a process of its own, before anything imports Ray."""
+    os.environ.update(COMMON)
+    if address:
+        _join(address)
+    else:
+        _start_embedded(scratch)
+
+
+def _start_embedded(scratch: Path) -> None:
+    for name in (
+        "RAY_ADDRESS",
+        "RAY_AUTH_TOKEN_PATH",
+        "RAY_REDIS_ADDRESS",
+        "RAY_API_SERVER_ADDRESS",
+    ):
+        os.environ.pop(name, None)
+    os.environ.update(EMBEDDED, RAY_AUTH_TOKEN=secrets.token_hex(32), RAY_TMPDIR=str(scratch))
+    import ray
+    from ray._private.node import Node
+
+    # Ray's API server asks three clouds' metadata addresses where it is running, even with the
+    # dashboard and usage reports off. It is not started, and the file that would make it skip
+    # the question is there as well, in a private home that also catches the workers' caches.
+    (scratch / "ray_bootstrap_config.yaml").write_text("{}")
+    home = {"HOME": str(scratch), "PYTHONUSERBASE": site.getuserbase()}
+    with (
+        mock.patch.dict(os.environ, home),
+        mock.patch.object(Node, "start_api_server"),
+        mock.patch.object(Node, "start_monitor"),  # the autoscaler's, and the log forwarder: idle
+        mock.patch.object(Node, "start_log_monitor"),  # here, but a second each to start
+    ):
+        ray.init(
+            address="local",
+            include_dashboard=False,
+            log_to_driver=False,
+            logging_level=logging.ERROR,
+            _temp_dir=str(scratch),
+        )
+
+
+def _join(address: str) -> None:
+    host, _, port = address.rpartition(":")
+    if address != "auto":
+        if not port.isdigit() or "/" in host or int(port) > 65535:
+            raise InputError(f"ray_address is {address!r}, but must be HOST:PORT or auto")
+        try:  # Ray itself would keep trying for minutes
+            socket.create_connection((host.strip("[]"), int(port)), REACH_SECONDS).close()
+        except OSError as error:
+            raise InputError(f"no Ray cluster answers at {address}: {error}") from None
+    os.environ.setdefault("RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL", "minor")
+    import ray
+
+    import tuner
+
+    shipped = {"py_modules": [tuner], "env_vars": {"OPENBLAS_NUM_THREADS": "1"}}
+    try:
+        ray.init(address, log_to_driver=False, logging_level=logging.ERROR, runtime_env=shipped)
+    except Exception as error:
+        raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None

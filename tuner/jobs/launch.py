@@ -1,0 +1,104 @@
+"""Starts a job's driver in a process of its own, and follows it."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from tuner.credentials import tracking_environment
+from tuner.errors import InputError, TunerError
+from tuner.processes import child_environment, end_session
+from tuner.store.folder import JobFolder
+from tuner.store.state import JobState
+
+POLL_SECONDS = 0.25
+LONGEST_TEMP_FOLDER = 20  # Ray's socket paths must fit in 107 bytes
+
+
+class Driver:
+    """A running driver. It ends when this process does, so it never outlives its command."""
+
+    def __init__(
+        self,
+        folder: JobFolder,
+        task: str = "search",
+        *,
+        tracking_uri: str | None = None,
+        since: float | None = None,
+    ) -> None:
+        """`since` is when the user's clock started; `tracking_uri` may carry credentials."""
+        self.folder = folder
+        environment = child_environment(folder.workspace.cache)
+        environment |= tracking_environment(tracking_uri) if tracking_uri else {}
+        # The driver inherits the lock, so the job is never without an owner.
+        with folder.lock() as lock, folder.log.open("a") as log:
+            if task == "search":
+                with folder.record() as record:
+                    record.append("started", head_start=time.time() - (since or time.time()))
+            folder.stop_request.unlink(missing_ok=True)
+            usual = tempfile.gettempdir()
+            parent = usual if len(usual) <= LONGEST_TEMP_FOLDER else "/tmp"
+            self._scratch = Path(tempfile.mkdtemp(prefix="tuner-", dir=parent))
+            self._errors, errors = os.pipe()
+            self.process = subprocess.Popen(
+                [sys.executable, "-m", "tuner.driver", folder.path, self._scratch, task],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                cwd=self._scratch,
+                env=environment | {"TUNER_ERROR_FD": str(errors), "PYTHONPATH": _import_path()},
+                pass_fds=(lock.fileno(), errors),
+                start_new_session=True,
+            )
+            os.close(errors)
+            lock.write(str(self.process.pid))
+
+    def wait(self, show: Callable[[JobState], None] | None = None) -> None:
+        """Block until the driver ends, and raise its error if it had one.
+
+        Ctrl-C stops the job, and is raised again once it has; a second one ends it at once.
+        """
+        try:
+            try:
+                self._follow(show)
+            except KeyboardInterrupt:
+                self.folder.stop_request.touch()
+                self._follow(show)
+                raise
+        finally:
+            message = self.close()
+        if self.process.returncode == 2 and message:
+            raise InputError(message)
+        if self.process.returncode:
+            name = self.folder.name
+            died = f"the driver died; `tuner resume {name}` continues the job"
+            raise TunerError(f"{message or died} (log: {self.folder.log})")
+
+    def close(self) -> str:
+        """End the driver and all that it started. Returns its error message, if any."""
+        end_session(self.process.pid)
+        self.process.communicate()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        with os.fdopen(self._errors, errors="replace") as errors:
+            return errors.read()
+
+    def _follow(self, show: Callable[[JobState], None] | None) -> None:
+        with self.folder.record() as record:
+            ended = False
+            while not ended:
+                try:
+                    ended = self.process.wait(POLL_SECONDS) is not None
+                except subprocess.TimeoutExpired:
+                    ended = False
+                if show:
+                    show(record.refresh())
+
+
+def _import_path() -> str:
+    """The caller's PYTHONPATH, still valid from another directory."""
+    parts = filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))
+    return os.pathsep.join(str(Path(part).resolve()) for part in parts)

@@ -1,0 +1,92 @@
+"""Reads the data, plans a job, and gives it a folder."""
+
+import os
+import re
+import secrets
+import tempfile
+import time
+import uuid
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+from tuner.bundle import Table
+from tuner.data import Dataset, read_dataset
+from tuner.errors import ConflictError
+from tuner.files import read_yaml
+from tuner.plan import Plan, make_plan
+from tuner.space import Config
+from tuner.spec import DEFAULT_SECONDS, Budget, JobSpec, parse
+from tuner.store.folder import JobFolder, Workspace
+from tuner.store.state import JobState
+
+RECORDED_PACKAGES = ("tuner", "torch", "jax", "numpyro", "ray", "hyperopt", "mlflow", "numpy")
+STARTS_PER_FAMILY = 5
+# These describe one run or one stretch of time, so a job on newer data does not inherit them.
+NOT_INHERITED = ("name", "cutoffs")
+
+
+def resolve(options: dict[str, Any], earlier: JobState | None = None) -> JobSpec:
+    """A spec from a user's options, over those of an earlier job. `space` may name a file."""
+    given = {name: value for name, value in options.items() if value is not None}
+    if isinstance(given.get("space"), str | os.PathLike):
+        given["space"] = read_yaml(given["space"])
+    inherited = dict(earlier.plan["spec"]) if earlier else {}
+    replaced = Budget.model_fields if given.keys() & Budget.model_fields else ()
+    for name in (*NOT_INHERITED, *replaced):
+        inherited.pop(name, None)
+    return parse(JobSpec, inherited | given)
+
+
+def prepare(data: Table, spec: JobSpec, earlier: JobState | None = None) -> tuple[Dataset, Plan]:
+    """Everything that can be checked before training. An earlier job's best trials go first."""
+    source = Path(data) if isinstance(data, os.PathLike) else data
+    dataset = read_dataset(source, spec, reach=spec.gap + spec.horizon)
+    return dataset, make_plan(dataset, spec, _starts(earlier) if earlier else None)
+
+
+def create(workspace: Workspace, dataset: Dataset, plan: Plan) -> JobFolder:
+    """A queued job with its own copy of the data. It appears whole or not at all."""
+    name = plan.spec.name or _fresh_name(plan)
+    workspace.jobs.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".new-", dir=workspace.jobs) as scratch:
+        draft = JobFolder(Path(scratch, name))
+        dataset.save(draft.data)
+        with draft.record() as record:
+            described = {"plan": plan.model_dump(mode="json"), "versions": _versions()}
+            record.append("created", id=uuid.uuid4().hex, name=name, **described)
+            seconds = plan.spec.time_limit or (None if plan.spec.trials else DEFAULT_SECONDS)
+            record.append("budget", trials=plan.spec.trials, seconds=seconds)
+        try:
+            return JobFolder(draft.path.rename(workspace.jobs / name))
+        except OSError:
+            if (workspace.jobs / name).exists():
+                raise ConflictError(
+                    f"a job named {name} exists; choose another name, or resume or delete it"
+                ) from None
+            raise
+
+
+def _starts(earlier: JobState) -> dict[str, list[Config]]:
+    """Per family, the members of its best model and then its best trials."""
+    members = [m["trial"] for m in earlier.result["members"]] if earlier.result else []
+    starts: dict[str, list[Config]] = {}
+    for trial in sorted(earlier.ranked(), key=lambda trial: trial.number not in members):
+        if not trial.is_baseline and len(starts.setdefault(trial.model, [])) < STARTS_PER_FAMILY:
+            starts[trial.model].append(trial.params)
+    return starts
+
+
+def _fresh_name(plan: Plan) -> str:
+    target = re.sub(r"[^a-z0-9]+", "-", plan.data["target"][0].lower())[:20].strip("-")
+    return f"{target or 'job'}-{time.strftime('%m%d-%H%M')}-{secrets.token_hex(2)}"
+
+
+def _versions() -> dict[str, str]:
+    found = {}
+    for package in RECORDED_PACKAGES:
+        try:
+            found[package] = version(package)
+        except PackageNotFoundError:  # run from a checkout, or with mlflow-skinny
+            found[package] = "unknown"
+    return found

@@ -1,0 +1,94 @@
+"""NumPy helpers for reading a panel's past without looking ahead."""
+
+from dataclasses import dataclass
+from statistics import NormalDist
+
+import numpy as np
+
+from tuner.metrics import observed_mean
+from tuner.panel import Arrays, Panel
+
+
+def normal_scores(levels: tuple[float, ...]) -> np.ndarray:
+    return np.array([NormalDist().inv_cdf(level) for level in levels])
+
+
+def carry_forward(values: np.ndarray) -> np.ndarray:
+    """Fill gaps along axis 1 with the last value seen. Gaps before the first value stay NaN."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return values
+    steps = np.arange(values.shape[1], dtype=np.int32).reshape(-1, *[1] * (values.ndim - 2))
+    return np.take_along_axis(values, np.maximum.accumulate(np.where(missing, 0, steps), 1), 1)
+
+
+def fill_targets(y: np.ndarray) -> np.ndarray:
+    """Targets as model inputs. No origin precedes a series' first value, so it may fill back."""
+    first = y[np.arange(len(y)), np.isnan(y).argmin(axis=1)]
+    filled = carry_forward(y)
+    return np.where(np.isnan(filled), np.nan_to_num(first)[:, None], filled)
+
+
+def gather(
+    values: np.ndarray, rows: np.ndarray, origins: np.ndarray, start: int, stop: int
+) -> np.ndarray:
+    """Columns origin+start..origin+stop-1 of each row, repeating the edges of `values`."""
+    columns = np.clip(origins[:, None] + np.arange(start, stop), 0, values.shape[1] - 1)
+    return values[rows[:, None], columns]
+
+
+def moments(values: np.ndarray, axis: int | tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+    """Mean and standard deviation of what is not NaN; a deviation within rounding error is 0."""
+    values = values.astype(np.float64, copy=False)
+    mean = observed_mean(values, axis)
+    deviation = np.sqrt(observed_mean((values - np.expand_dims(mean, axis)) ** 2, axis))
+    return mean, np.where(deviation > 1e-12 * np.abs(mean), deviation, 0)
+
+
+def covariate_moments(panel: Panel) -> Arrays:
+    """(2, S + 1, columns) mean and deviation per series, then pooled, from training steps only."""
+    stats = {}
+    for name in ("known", "past"):
+        values = getattr(panel, name)[:, : panel.length]
+        own, pooled = np.array(moments(values, 1)), np.array(moments(values, (0, 1)))
+        pooled[1] = np.where(pooled[1] > 0, pooled[1], 1)
+        own[0] = np.where(np.isnan(values).all(axis=1), pooled[0], own[0])
+        own[1] = np.where(own[1] > 0, own[1], pooled[1])
+        stats[f"{name}_moments"] = np.concatenate([own, pooled[:, None]], axis=1)
+    return stats
+
+
+def standard_covariates(panel: Panel, name: str, stats: Arrays) -> np.ndarray:
+    """Known or past covariates, filled and standardised. New series take the pooled moments."""
+    mean, deviation = stats[f"{name}_moments"][:, panel.series, None].astype(np.float32)
+    return np.clip(np.nan_to_num((carry_forward(getattr(panel, name)) - mean) / deviation), -8, 8)
+
+
+@dataclass(frozen=True)
+class OriginSampler:
+    """Draws training origins: each has history before it and a target at or after it."""
+
+    rows: np.ndarray
+    ends: np.ndarray
+    counts: np.ndarray
+
+    @classmethod
+    def of(cls, panel: Panel, lookback: int) -> "OriginSampler":
+        firsts, ends = np.isnan(panel.y).argmin(axis=1), panel.ends()
+        # A short series gives padded windows rather than none.
+        counts = ends - firsts - np.clip((ends - firsts) // 3, 1, lookback)
+        rows = np.flatnonzero(counts > 0)
+        if not len(rows):
+            raise ValueError("no series has two values to train on")
+        return cls(rows, ends[rows], counts[rows])
+
+    def draw(
+        self, rng: np.random.Generator, size: int, recency: float = 0
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Rows and origins. The newest origin is e^recency times as likely as the oldest."""
+        total = np.cumsum(self.counts)
+        chosen = np.searchsorted(total, rng.integers(total[-1], size=size), side="right")
+        age = rng.random(size)
+        if recency:
+            age = -np.log1p(age * np.expm1(-recency)) / recency
+        return self.rows[chosen], self.ends[chosen] - 1 - (age * self.counts[chosen]).astype(int)

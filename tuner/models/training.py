@@ -1,0 +1,158 @@
+"""The training loop of the neural families. One step serves the CPU and, as a graph, the GPU."""
+
+import threading
+
+import numpy as np
+import torch
+from torch.optim.adamw import adamw
+
+from tuner.family import Params, Setup
+from tuner.models.history import OriginSampler
+from tuner.models.network import Network, bind, initial_weights, knots, output_count
+from tuner.models.noise import OFFSET_RANGE, Noise
+from tuner.models.windows import Sizes, WindowSource, fit_statistics, scale_window
+from tuner.panel import Arrays, Panel
+
+BLOCK = 50  # steps whose random draws are made together, from the seed and the block's number
+EAGER_STEPS = 2  # before a graph is captured, so that pools and library handles exist
+BFLOAT16_FROM_WIDTH = 64  # below it, the conversions cost more than they save
+_capturing = threading.Lock()
+_per_thread = threading.local()
+
+
+def _working_type(width: int, device: str) -> torch.dtype:
+    """bfloat16 where the CPU computes it natively. Weights and forecasts stay float32."""
+    native = device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.bfloat16 if native and width >= BFLOAT16_FROM_WIDTH else torch.float32
+
+
+def use_thread_stream(device: str) -> None:
+    """Give each thread its own CUDA stream, so that small fits overlap on one card."""
+    if device != "cpu" and not hasattr(_per_thread, "stream"):
+        torch.backends.cuda.matmul.allow_tf32 = True
+        _per_thread.stream = torch.cuda.Stream()
+        torch.cuda.set_stream(_per_thread.stream)
+
+
+def _schedule(steps: np.ndarray, total: int) -> np.ndarray:
+    """Per step, the share of the peak learning rate and the weight of the running average."""
+    warm_up = np.minimum((steps + 1) / max(0.05 * total, 1), 1)
+    decay = 0.05 + 0.475 * (1 + np.cos(np.pi * np.minimum(steps / total, 1)))
+    return np.stack([warm_up * decay, 1 / (1 + steps / 8)], axis=1)
+
+
+class NeuralTrainer:
+    """AdamW on the pinball loss. What ships is a running average of the weights."""
+
+    def __init__(
+        self, kind: type[Network], panel: Panel, params: Params, setup: Setup, state: Arrays | None
+    ) -> None:
+        use_thread_stream(setup.device)
+        self.params, self.setup, device = params, setup, setup.device
+        self.stats = fit_statistics(panel, params["calendar"])
+        scale = self.stats["target_scale"]
+        self.source = WindowSource(panel, scale, self.stats, params["lookback"], setup)
+        self.loss_weights = self.source.loss_weights(panel, scale[1], setup)
+        self.sampler = OriginSampler.of(panel, params["lookback"])
+        self.noise = Noise(params["dropout"], setup.seed)
+        self.knots = torch.tensor(knots(setup), device=device)[:, None]
+
+        self.network = kind(params, Sizes.of(self.stats, setup, output_count(setup)))
+        self.master = initial_weights(self.network, setup.seed).to(device)
+        self.network.to(device)
+        self.average = self.master.clone()
+        self.momentum, self.variance = torch.zeros_like(self.master), torch.zeros_like(self.master)
+        self.count = torch.zeros((), device=device)
+        for name, tensor in self._tensors().items() if state else ():
+            tensor.copy_(torch.tensor((state or {})[name]))
+        self.done = int(self.count)
+        self.working = self.master.to(_working_type(params["width"], device))
+        bind(self.network, self.working)
+        self.parameters = list(self.network.parameters())
+
+        self.draws = torch.zeros(BLOCK, 2 * params["batch_size"] + 1, device=device).long()
+        self.rates = torch.zeros(BLOCK, 2, device=device)
+        self.cursor = torch.zeros(1, device=device).long()
+        self.loss = torch.zeros((), device=device)
+        self.loaded_block = -1
+        self.graph: torch.cuda.CUDAGraph | None = None
+        self.capture_at = self.done + EAGER_STEPS if device != "cpu" else -1
+
+    def advance(self, steps: int) -> float:
+        self.loss.zero_()
+        for _ in range(steps):
+            if self.done // BLOCK != self.loaded_block:
+                self._load_block()
+            if self.done == self.capture_at:
+                self._capture()
+            if self.graph:
+                self.graph.replay()
+            else:
+                self._step()
+            self.done += 1
+        return float(self.loss) / max(steps, 1)
+
+    def state(self) -> Arrays:
+        return {name: tensor.cpu().numpy().copy() for name, tensor in self._tensors().items()}
+
+    def weights(self) -> Arrays:
+        tensors = {"average": self.average, **dict(self.network.named_buffers())}
+        return self.stats | {name: t.cpu().numpy().copy() for name, t in tensors.items()}
+
+    def _tensors(self) -> dict[str, torch.Tensor]:
+        names = ("master", "average", "momentum", "variance", "count")
+        return {name: getattr(self, name) for name in names} | dict(self.network.named_buffers())
+
+    def _load_block(self) -> None:
+        block = self.loaded_block = self.done // BLOCK
+        rng = np.random.default_rng([self.setup.seed, block])
+        drawn = self.sampler.draw(rng, BLOCK * self.params["batch_size"], self.params["recency"])
+        columns = [part.reshape(BLOCK, -1) for part in drawn]
+        offsets = rng.integers(OFFSET_RANGE, size=(BLOCK, 1))
+        self.draws.copy_(torch.from_numpy(np.concatenate([*columns, offsets], axis=1)))
+        rates = _schedule(block * BLOCK + np.arange(BLOCK), self.params["steps"])
+        self.rates.copy_(torch.from_numpy(rates * [self.params["learning_rate"], 1]))
+        self.cursor.fill_(self.done % BLOCK)
+
+    def _capture(self) -> None:
+        # Not torch.cuda.graph(): it synchronises the whole card, stalling the other fits on it.
+        graph = torch.cuda.CUDAGraph()
+        with _capturing:
+            graph.capture_begin(capture_error_mode="thread_local")
+            try:
+                self._step()
+            finally:
+                graph.capture_end()
+        self.graph = graph
+
+    def _step(self) -> None:
+        lookback, steps, size = self.source.lookback, self.network.steps, self.params["batch_size"]
+        rows, origins, offset = self.draws.index_select(0, self.cursor)[0].split([size, size, 1])
+        rate, averaging = self.rates.index_select(0, self.cursor)[0]
+        self.cursor += 1
+        self.noise.begin_step(offset)
+        batch = self.source.batch(rows, origins)
+        window, target = batch.take(self.source.y, -lookback, steps).split([lookback, steps], 1)
+        x, base, unit = scale_window(window, self.params["scaler"], self.setup.season, steps)
+        output = self.network(x.to(self.working.dtype), batch, self.noise)
+
+        # The loss is piecewise linear in the output, so its gradient is written out directly.
+        weight = (batch.take(self.loss_weights, 0, steps) * unit)[:, None]
+        miss = output.detach() - ((target - base) / unit)[:, None]
+        slope = miss[:, : len(self.knots)].sign().mul_(0.5).add_(0.5 - self.knots)
+        if self.setup.wants_mean:
+            slope = torch.cat([slope, miss[:, -1:] * weight], dim=1)
+        slope *= weight / (size * steps)
+        self.loss += torch.dot(slope.flatten(), miss.flatten())
+        parts = torch.autograd.grad(output, self.parameters, slope.to(output.dtype))
+
+        gradient = torch.cat([part.flatten() for part in parts]).float()
+        adamw(
+            [self.master], [gradient], [self.momentum], [self.variance], [], [self.count],
+            fused=True, capturable=gradient.is_cuda, amsgrad=False, maximize=False,
+            grad_scale=torch.dot(gradient, gradient).sqrt_().clamp_(min=1),  # clips the norm to 1
+            lr=rate, beta1=0.9, beta2=0.99, eps=1e-8, weight_decay=self.params["weight_decay"],
+        )  # fmt: skip
+        self.average.lerp_(self.master, averaging)
+        if self.working is not self.master:
+            self.working.copy_(self.master)

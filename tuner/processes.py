@@ -1,0 +1,52 @@
+"""Child processes: the environment that keeps them quiet, and ending all that one started."""
+
+import os
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+QUIET = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "DO_NOT_TRACK": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_UV_AUTO_DETECT": "false",
+    "MLFLOW_RECORD_ENV_VARS_IN_MODEL_LOGGING": "false",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_LOGGING_LEVEL": "ERROR",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0",  # the mirror retries, and without duplicating a run
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONSAFEPATH": "1",  # a user's own file must not shadow a library
+}
+# The caller's MLflow session is not the job's.
+NOT_INHERITED = ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "MLFLOW_RUN_ID", "TUNER_TOKEN")
+
+
+def child_environment(cache: Path) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if name not in NOT_INHERITED}
+    caches = {
+        "MPLCONFIGDIR": str(cache / "matplotlib"),
+        "JAX_COMPILATION_CACHE_DIR": str(cache / "jax"),
+        "JAX_COMPILATION_CACHE_MAX_SIZE": str(256 * 2**20),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+    }
+    return inherited | QUIET | caches
+
+
+def end_session(leader: int) -> None:
+    """Kill every process, other than this one, in the session that `leader` began."""
+    for _ in range(3):  # one that is dying may just have started another
+        members = []
+        for pid in psutil.pids():
+            with suppress(OSError, psutil.Error):
+                process = psutil.Process(pid) if os.getsid(pid) == leader else None
+                if process and pid != os.getpid() and process.status() != psutil.STATUS_ZOMBIE:
+                    members.append(process)
+                    os.kill(pid, signal.SIGKILL)
+        if not members:
+            return
+        psutil.wait_procs(members, timeout=0.1)

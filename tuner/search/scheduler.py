@@ -1,0 +1,230 @@
+"""Successive halving over steps and folds, within a budget of trials and time."""
+
+import math
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+from tuner.family import BASELINES
+from tuner.plan import Plan
+from tuner.search.pace import Pace
+from tuner.search.sharing import by_claim
+from tuner.search.tpe import Search
+from tuner.space import Config
+from tuner.store.state import ALL_FOLDS, BRIEF, ONE_FOLD, JobState, Trial
+from tuner.worker import Outcome, Piece
+
+KEPT_SHARE = {BRIEF: 1 / 3, ONE_FOLD: 1 / 2}  # of a family's trials at each rung
+BRIEF_SHARE = 1 / 3  # of a trial's steps
+FEWEST_STEPS_TO_PAUSE = 30
+TRIAL_SHARE = 0.08  # of all the workers' time, the most that one trial should take
+FINISH_SHARE = 0.2  # of the time limit, the most that an ensemble's refits may take
+EXPECTED_MEMBERS = 5
+MAX_LOSSES = 3
+FAILURES_TO_GIVE_UP = 5
+
+
+def has_only_failed(trials: Collection[Trial], at_least: int = FAILURES_TO_GIVE_UP) -> bool:
+    failed = sum(trial.state == "failed" for trial in trials)
+    return failed >= at_least and all(t.state == "failed" or not t.results for t in trials)
+
+
+class Scheduler:
+    """Reads the job's state and reports each decision to `emit`, which must update that state."""
+
+    def __init__(self, plan: Plan, state: JobState, emit: Callable[..., None]) -> None:
+        self.plan, self.state, self.emit = plan, state, emit
+        self.folds = plan.validation.folds
+        self.pace = Pace(plan.size, state)
+        self.searches = {name: Search(space) for name, space in plan.spaces.items()}
+        self.families: dict[str, list[Trial]] = {name: [] for name in plan.spaces}
+        self.tried: set[tuple] = set()
+        self.closed: set[str] = set()  # families with nothing left that fits
+        self._estimates: dict[int, float] = {}
+        for trial in state.trials.values():
+            self._remember(trial)
+        for number, name in enumerate(BASELINES, 1):
+            if -number not in state.baselines:
+                emit("trial", number=-number, model=name, params={"kind": name}, rung=ALL_FOLDS)
+        for trial in list(state.unfinished.values()):
+            self._review(trial)
+
+    def reserve(self, slots: int) -> float:
+        """Seconds to keep back for fitting the best trials before the holdout and on all data."""
+        best = [self.pace.refit(trial) for trial in self.state.ranked()[:EXPECTED_MEMBERS]]
+        if not best:
+            return 0
+        together = min(2 * sum(best) / slots, FINISH_SHARE * (self.state.time_limit or math.inf))
+        return 1.2 * max(together, best[0] * (2 if slots == 1 else 1))
+
+    def next(
+        self, flying: Collection[Piece], free: Callable[[str], bool], slots: int, left: float
+    ) -> Piece | None:
+        """The next piece to start, given the seconds left for searching."""
+        busy = {(piece.trial, piece.fold) for piece in flying}
+        for trial in list(self.state.unfinished.values()):
+            waiting = [p for p in self._pieces(trial) if (p.trial, p.fold) not in busy]
+            if not waiting or not free(trial.model):
+                continue
+            piece = waiting[0]
+            if trial.is_baseline or left == math.inf:
+                return piece
+            if self.pace.expected(trial.model, trial.params, piece.steps - piece.resumes_at) < left:
+                return replace(piece, seconds=left)
+            if not trial.results and left > 0:  # unaffordable on paper, and the only hope
+                return replace(piece, seconds=left)
+            self._end(trial, "pruned", "out of time")
+        if left > 0 and self._start_trial(free, slots, left):
+            return self.next(flying, free, slots, left)
+        return None
+
+    def is_done(self, left: float) -> bool:
+        spent = left <= 0 or len(self.state.trials) >= (self.state.trial_limit or math.inf)
+        return not self.state.unfinished and (spent or len(self.closed) == len(self.families))
+
+    def tell(self, piece: Piece, outcome: Outcome) -> None:
+        trial = self.state.trial(piece.trial)
+        if trial.state != "running":  # another of its folds has already ended it
+            return
+        if outcome.status == "late":
+            self._end(trial, "pruned", outcome.reason, seconds=outcome.seconds)
+        elif outcome.status == "failed":
+            self._end(trial, "failed", outcome.reason, seconds=outcome.seconds)
+        elif outcome.status == "lost" and trial.losses < MAX_LOSSES:
+            self.emit("lost", number=trial.number, reason=outcome.reason)
+        elif outcome.status == "lost":
+            self._end(trial, "failed", outcome.reason, blameless="memory" not in outcome.reason)
+        else:
+            result = {
+                "fold": self.folds.index(piece.fold),
+                "brief": piece.pauses,
+                "score": outcome.metrics[self.plan.setup.metric],
+                "metrics": {} if piece.pauses else outcome.metrics,
+                "widening": outcome.widening,
+                "curve": [(step, float(f"{loss:.5g}")) for step, loss in outcome.curve],
+                "trained": outcome.trained,
+                "seconds": outcome.seconds,
+            }
+            self.emit("scored", number=trial.number, **result)
+            self.pace.observe(trial, result)
+            self._review(trial)
+
+    def _pieces(self, trial: Trial) -> list[Piece]:
+        """What the trial's rung still lacks."""
+        steps, newest = trial.params.get("steps", 0), len(self.folds) - 1
+
+        def piece(fold: int, steps: int, resumes_at: int = 0) -> Piece:
+            return Piece(
+                trial.number, trial.model, trial.params, self.folds[fold], steps, resumes_at
+            )
+
+        if trial.rung == BRIEF:
+            return [] if trial.brief else [piece(newest, round(steps * BRIEF_SHARE))]
+        wanted = [newest] if trial.rung == ONE_FOLD else range(newest, -1, -1)
+        paused = trial.brief["trained"] if trial.brief and trial.rung == ONE_FOLD else 0
+        return [piece(fold, steps, paused) for fold in wanted if fold not in trial.folds]
+
+    def _review(self, trial: Trial) -> None:
+        if self._pieces(trial):
+            return
+        if len(trial.folds) == len(self.folds):
+            self._end(trial, "complete")
+            return
+        family, own = self.families[trial.model], trial.score_at(trial.rung) or 0
+        scores = [score for other in family if (score := other.score_at(trial.rung)) is not None]
+        rank = sum(score < own for score in scores)
+        if trial is family[0] or rank < math.ceil(len(scores) * KEPT_SHARE[trial.rung]):
+            self.emit("promoted", number=trial.number)
+        else:
+            stage = "brief training" if trial.rung == BRIEF else "the newest fold"
+            self._end(trial, "pruned", f"ranked {rank + 1} of {len(scores)} after {stage}")
+
+    def _end(self, trial: Trial, state: str, reason: str = "", **fields: Any) -> None:
+        self.emit("ended", number=trial.number, state=state, reason=reason, **fields)
+
+    def _start_trial(self, free: Callable[[str], bool], slots: int, left: float) -> bool:
+        if len(self.state.trials) >= (self.state.trial_limit or math.inf):
+            return False
+        if not any(free(name) for name in self.families.keys() - self.closed):
+            return False
+        untried = [name for name, trials in self.families.items() if not trials]
+        untried.sort(key=lambda name: self.pace.estimated(name, self.plan.spaces[name].starts[0]))
+        for name in dict.fromkeys(chain(untried, by_claim(self.families, self._cost))):
+            if name in self.closed or not free(name):
+                continue
+            params = (
+                None if has_only_failed(self.families[name]) else self._choose(name, slots, left)
+            )
+            if params is None:
+                self._close(name)
+                continue
+            pauses = int(params.get("steps", 0)) >= FEWEST_STEPS_TO_PAUSE
+            rung = ALL_FOLDS if not self.plan.spec.prune else BRIEF if pauses else ONE_FOLD
+            number = len(self.state.trials)
+            self.emit("trial", number=number, model=name, params=params, rung=rung)
+            self._remember(self.state.trials[number])
+            return True
+        return False
+
+    def _close(self, name: str) -> None:
+        self.closed.add(name)
+        trials, note = self.families[name], ""
+        if has_only_failed(trials):
+            note = f"{name} was given up: all its trials failed, the first with {trials[0].reason}"
+        elif not trials:
+            note = f"{name} was not tried: no configuration of it fits the time limit."
+        elif len(trials) >= self.plan.spaces[name].size:
+            note = f"{name} has no configuration left to try."
+        if note and note not in self.state.notes:
+            self.emit("note", text=note)
+
+    def _choose(self, name: str, slots: int, left: float) -> Config | None:
+        """A new configuration that can finish in time, preferably within one trial's share."""
+        folds, limit = len(self.folds), self.state.time_limit or math.inf
+        possible = left / (1 + math.ceil((folds - 1) / slots))
+        fair = min(possible, TRIAL_SHARE * limit * min(slots, folds) / folds)
+        cheapest: list[tuple[float, Config]] = []
+        for candidate in self._candidates(name):
+            params = self._shortened(name, candidate, fair)
+            if _key(name, candidate) in self.tried or _key(name, params) in self.tried:
+                continue
+            seconds = self.pace.expected(name, params)
+            if seconds <= fair or (not self.families[name] and seconds <= possible / 2):
+                return params
+            if not cheapest or seconds < cheapest[0][0]:
+                cheapest = [(seconds, params)]
+        # With no trial at all, an estimate is not reason enough to give up.
+        last_resort = not self.state.trials and len(self.closed) == len(self.families) - 1
+        return next((p for seconds, p in cheapest if seconds <= possible / 2 or last_resort), None)
+
+    def _candidates(self, name: str) -> Iterator[Config]:
+        trials, starts = self.families[name], self.plan.spaces[name].starts
+        distinct = list({_key(name, start): start for start in starts}.values())
+        yield from distinct[len(trials) :]
+        seed = (self.plan.setup.seed, len(self.state.trials))
+        yield from self.searches[name].candidates(trials, seed)
+
+    def _shortened(self, name: str, params: Config, seconds: float) -> Config:
+        """With as many of its steps as one fit can do in `seconds`, where its space allows."""
+        whole, setup = self.pace.expected(name, params), self.pace.expected(name, params, 0)
+        if whole <= seconds or "steps" not in params or whole == setup:
+            return params
+        steps = int(params["steps"]) * 0.95 * (seconds - setup) / (whole - setup)
+        return params | {"steps": self.plan.spaces[name].dimensions["steps"].nearest(steps)}
+
+    def _remember(self, trial: Trial) -> None:
+        self.families[trial.model].append(trial)
+        self.tried.add(_key(trial.model, trial.params))
+        self._estimates[trial.number] = self.pace.estimated(trial.model, trial.params)
+
+    def _cost(self, trial: Trial) -> float:
+        """Seconds spent on a trial. With a trial count they are estimated, so that runs repeat."""
+        fits = (BRIEF_SHARE, 1, len(self.folds))[trial.rung]
+        if self.state.trial_limit or trial.state == "running":
+            return self._estimates[trial.number] * fits
+        return trial.seconds + 1e-3
+
+
+def _key(model: str, params: Config) -> tuple:
+    return (model, *sorted(params.items()))

@@ -1,0 +1,92 @@
+"""Hyperopt's TPE for one family, as a function of that family's trials so far."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from hyperopt import JOB_STATE_DONE, Domain, Trials, hp, tpe
+
+from tuner.space import Config, Space
+from tuner.store.state import Trial
+
+STARTUP = 5  # scored trials before TPE replaces random draws; Hyperopt's own default is 20
+GOOD_SHARE = 0.2
+# Suggestion time grows with the history, so only the best and the latest are shown to TPE.
+BEST_SHOWN, LATEST_SHOWN = 25, 125
+TPE_DRAWS, RANDOM_DRAWS = 3, 60
+ENUMERABLE = 20_000
+
+
+def losses(trials: Sequence[Trial]) -> dict[int, float]:
+    """Ranks by rung reached, then by the score at that rung: rungs are never mixed.
+
+    A trial that failed by its own fault is worst. One without a score yet is left out.
+    """
+    failed = {t.number: math.inf for t in trials if t.state == "failed" and not t.blameless}
+    standings = sorted(
+        (-known[0], known[1], trial.number)
+        for trial in trials
+        if trial.state != "failed" and (known := trial.best_known)
+    )
+    return failed | {number: float(rank) for rank, (*_, number) in enumerate(standings)}
+
+
+class Search:
+    def __init__(self, space: Space) -> None:
+        self.space = space
+        self.searched = {name: d for name, d in space.dimensions.items() if d.size > 1}
+        # Ordered values are searched by position, so that neighbours inform each other.
+        expression = {
+            name: hp.uniform(name, 0, 1) if d.is_ordered else hp.choice(name, range(len(d.values)))
+            for name, d in self.searched.items()
+        }
+        self.domain = Domain(None, expression) if expression else None
+
+    def candidates(self, trials: Sequence[Trial], seed: Sequence[int]) -> Iterator[Config]:
+        """Suggestions, best first, for the caller to take the first that is new and affordable."""
+        rng, known = np.random.default_rng(seed), losses(trials)
+        if self.domain and sum(map(math.isfinite, known.values())) >= STARTUP:
+            history = self._history([trial for trial in trials if trial.number in known], known)
+            for _ in range(TPE_DRAWS):
+                yield self._suggest(history, int(rng.integers(2**31)))
+        for _ in range(RANDOM_DRAWS):
+            yield {name: d.at(rng.random()) for name, d in self.space.dimensions.items()}
+        if self.space.size <= ENUMERABLE:
+            yield from self.space.enumerate()
+
+    def _history(self, trials: list[Trial], known: dict[int, float]) -> Trials:
+        best = sorted(trials, key=lambda trial: known[trial.number])[:BEST_SHOWN]
+        shown = {trial.number: trial for trial in (*best, *trials[-LATEST_SHOWN:])}
+        history = Trials()
+        # `suggest` reads only this list; inserting documents would validate and copy each one.
+        history.trials.extend(
+            {
+                "tid": number,
+                "state": JOB_STATE_DONE,
+                "result": {"loss": known[number]},
+                "misc": {
+                    "tid": number,
+                    "idxs": {name: [number] for name in self.searched},
+                    "vals": {name: [self._encoded(name, trial)] for name in self.searched},
+                },
+            }
+            for number, trial in shown.items()
+        )
+        return history
+
+    def _encoded(self, name: str, trial: Trial) -> float:
+        dimension, value = self.searched[name], trial.params[name]
+        return dimension.position(value) if dimension.is_ordered else dimension.values.index(value)
+
+    def _suggest(self, history: Trials, seed: int) -> Config:
+        number = max(document["tid"] for document in history.trials) + 1
+        # Hyperopt's good set holds gamma * sqrt(n) trials; this makes it a share of n.
+        gamma = GOOD_SHARE * math.sqrt(len(history.trials))
+        (document,) = tpe.suggest(
+            [number], self.domain, history, seed, n_startup_jobs=0, gamma=gamma, verbose=False
+        )
+        drawn = {name: values[0] for name, values in document["misc"]["vals"].items()}
+        return {
+            name: d.at(float(drawn.get(name, 0))) if d.is_ordered else d.values[drawn.get(name, 0)]
+            for name, d in self.space.dimensions.items()
+        }

@@ -1,0 +1,158 @@
+"""What a job's events add up to. The search, the status and MLflow are all read from this."""
+
+import math
+from dataclasses import dataclass, field
+from statistics import fmean
+from typing import Any
+
+Event = dict[str, Any]  # "kind" and "time", then the fields of that kind
+
+# A trial first trains briefly on the newest fold, then fully on it, then on all the others.
+BRIEF, ONE_FOLD, ALL_FOLDS = range(3)
+
+
+@dataclass
+class Trial:
+    """One configuration. Baselines are kept the same way, under negative numbers."""
+
+    number: int
+    model: str
+    params: dict[str, Any]
+    rung: int
+    started: float
+    state: str = "running"  # then complete, pruned or failed
+    ended: float | None = None
+    elapsed: float | None = None  # the job's running time when this ended
+    reason: str = ""
+    blameless: bool = False  # it failed, but not through its configuration
+    brief: Event | None = None
+    folds: dict[int, Event] = field(default_factory=dict)
+    losses: int = 0  # times that its worker was lost
+    seconds: float = 0
+    score: float | None = None  # the mean over all folds; None unless complete
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.number < 0
+
+    @property
+    def label(self) -> str:
+        return self.model if self.is_baseline else f"{self.model}-{self.number}"
+
+    @property
+    def results(self) -> list[Event]:
+        return [*([self.brief] if self.brief else []), *self.folds.values()]
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        """Every metric's mean over the folds done."""
+        results = [result["metrics"] for result in self.folds.values()]
+        return {name: fmean(r[name] for r in results) for name in results[0]} if results else {}
+
+    def score_at(self, rung: int) -> float | None:
+        """Scores are comparable only within a rung."""
+        if rung == ALL_FOLDS:
+            return self.score
+        result = self.brief if rung == BRIEF else self.folds.get(max(self.folds, default=0))
+        return result["score"] if result else None
+
+    @property
+    def best_known(self) -> tuple[int, float] | None:
+        """The highest rung with a score, and that score."""
+        scores = ((rung, self.score_at(rung)) for rung in (ALL_FOLDS, ONE_FOLD, BRIEF))
+        return next(((rung, score) for rung, score in scores if score is not None), None)
+
+
+@dataclass
+class JobState:
+    id: str = ""
+    name: str = ""
+    created: float = 0
+    plan: dict[str, Any] = field(default_factory=dict)
+    versions: dict[str, str] = field(default_factory=dict)
+    phase: str = "queued"  # then running; then finished, stopped or failed
+    error: str = ""
+    bad_input: bool = False
+    trial_limit: int | None = None
+    time_limit: float | None = None  # of `elapsed`
+    elapsed: float = 0  # seconds that drivers have run
+    trials: dict[int, Trial] = field(default_factory=dict)
+    baselines: dict[int, Trial] = field(default_factory=dict)
+    unfinished: dict[int, Trial] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    result: Event | None = None  # the latest choice of a best model
+    result_is_current: bool = False
+    looks: int = 0  # at the holdout
+    mlflow: dict[str, str] = field(default_factory=dict)
+    mlflow_error: str = ""  # why MLflow was behind when the last driver ended
+    _latest: float = 0
+
+    @property
+    def deadline(self) -> float:
+        """When the time limit of a running job falls."""
+        return self._latest + (self.time_limit or math.inf) - self.elapsed
+
+    def trial(self, number: int) -> Trial:
+        return (self.baselines if number < 0 else self.trials)[number]
+
+    def ranked(self) -> list[Trial]:
+        """Complete trials and baselines, best first."""
+        everything = [*self.baselines.values(), *self.trials.values()]
+        complete = (trial for trial in everything if trial.score is not None)
+        return sorted(complete, key=lambda trial: (trial.score, abs(trial.number)))
+
+    def apply(self, event: Event) -> None:
+        if self.phase == "running" and event["kind"] not in ("started", "queued"):
+            self.elapsed += max(event["time"] - self._latest, 0)
+        self._latest = event["time"]
+        match event["kind"]:
+            case "created":
+                self.id, self.name, self.created = event["id"], event["name"], event["time"]
+                self.plan, self.versions = event["plan"], event["versions"]
+            case "budget":
+                self.trial_limit, self.time_limit = event["trials"], event["seconds"]
+            case "queued":
+                self.phase = "queued"
+            case "started":
+                self.phase, self.error, self.bad_input = "running", "", False
+                self.elapsed += event["head_start"]
+            case "halted":
+                self.phase, self.error = event["state"], event["error"]
+                self.bad_input = event["bad_input"]
+            case "note":
+                self.notes.append(event["text"])
+            case "tracked":
+                self.mlflow = {key: event[key] for key in ("experiment_id", "run_id")}
+            case "mirrored":
+                self.mlflow_error = event["error"]
+            case "chosen":
+                self.result, self.result_is_current = event, True
+                self.looks += event["holdout"] is not None
+            case "trial":
+                trial = Trial(
+                    event["number"], event["model"], event["params"], event["rung"], event["time"]
+                )
+                (self.baselines if trial.is_baseline else self.trials)[trial.number] = trial
+                self.unfinished[trial.number] = trial
+            case _:
+                self._apply_to_trial(self.trial(event["number"]), event)
+
+    def _apply_to_trial(self, trial: Trial, event: Event) -> None:
+        trial.seconds += event.get("seconds", 0)
+        match event["kind"]:
+            case "scored" if event["brief"]:
+                trial.brief = event
+            case "scored":
+                trial.folds[event["fold"]] = event
+            case "promoted":
+                trial.rung += 1
+            case "lost":
+                trial.losses += 1
+            case "ended":
+                trial.reason, trial.blameless = event["reason"], event.get("blameless", False)
+                trial.ended, trial.elapsed = event["time"], self.elapsed
+                if event["state"] == "complete":
+                    trial.score = fmean(result["score"] for result in trial.folds.values())
+                    self.result_is_current = False
+                trial.state = event["state"]  # last: other threads take it as the sign of an end
+                del self.unfinished[trial.number]

@@ -1,0 +1,109 @@
+"""Views of a job's state that every interface shows: its status, leaderboard and best settings."""
+
+from typing import Any
+
+import yaml
+
+from tuner.store.folder import JobFolder
+from tuner.store.state import JobState, Trial
+
+ACTIVE = ("queued", "running")
+
+
+def status(folder: JobFolder, state: JobState | None = None) -> dict[str, Any]:
+    # The lock is read first: a driver records how it ended before it lets go.
+    owner = folder.owner()
+    state = state or folder.state()
+    phase = state.phase
+    if phase == "running" and owner is None and (owner := folder.owner()) is None:
+        phase = "interrupted"
+    plan, result = state.plan, state.result if state.result_is_current else None
+    trials = [t for t in state.trials.values() if phase == "running" or t.state != "running"]
+    tracking_uri = plan["spec"]["tracking_uri"] or folder.workspace.tracking_uri
+    notes = state.notes + (result["notes"] if result else [])
+    if state.mlflow_error and phase not in ACTIVE:
+        notes.append(f"MLflow is behind; `tuner resume` catches it up. ({state.mlflow_error})")
+    return {
+        "name": folder.name,
+        "state": phase,
+        "error": state.error or None,
+        "pid": (owner or None) if phase == "running" else None,
+        "created": state.created,
+        "elapsed": round(state.elapsed, 1),
+        "budget": {"trials": state.trial_limit, "time_limit": state.time_limit},
+        "metric": plan["setup"]["metric"],
+        "trials": [_describe(trial) for trial in trials],
+        "best": _best(state),
+        "baselines": {t.model: t.score for t in state.baselines.values() if t.score is not None},
+        "holdout": result["holdout"] if result else None,
+        "notes": notes,
+        "mlflow": {"tracking_uri": tracking_uri, "experiment_id": None, "run_id": None}
+        | state.mlflow,
+    }
+
+
+def _describe(trial: Trial) -> dict[str, Any]:
+    return {
+        "number": trial.number,
+        "model": trial.model,
+        "params": trial.params,
+        "state": trial.state,
+        "score": trial.score,
+        "fold_scores": [result["score"] for _, result in sorted(trial.folds.items())],
+        "seconds": round(trial.seconds, 2),
+        "reason": trial.reason or None,
+    }
+
+
+def _best(state: JobState) -> dict[str, Any] | None:
+    """What was chosen or, until then, the leader so far."""
+    if state.result and state.result_is_current:
+        best, members = state.result, state.result["members"]
+    elif ranked := state.ranked():
+        best = {"model": ranked[0].model, "score": ranked[0].score, "metrics": ranked[0].metrics}
+        members = [{"trial": ranked[0].number, "weight": 1.0}]
+    else:
+        return None
+    trials = [state.trial(member["trial"]) for member in members]
+    return {key: best[key] for key in ("model", "score", "metrics")} | {
+        "members": [
+            {"name": trial.label, "model": trial.model, "weight": member["weight"]}
+            | ({} if trial.is_baseline else {"trial": trial.number, "params": trial.params})
+            for trial, member in zip(trials, members, strict=True)
+        ]
+    }
+
+
+def leaderboard(state: JobState) -> list[dict[str, Any]]:
+    """Whatever was scored on every fold, best first. `weight` is its part in the best model."""
+    result = state.result if state.result_is_current else None
+    weights = {m["trial"]: m["weight"] for m in result["members"]} if result else {}
+    rows = [
+        {
+            "name": trial.label,
+            "model": trial.model,
+            "trial": None if trial.is_baseline else trial.number,
+            "score": trial.score,
+            "weight": weights.get(trial.number, 0.0),
+            "seconds": round(trial.seconds, 2),
+            **trial.metrics,
+            "params": {} if trial.is_baseline else trial.params,
+        }
+        for trial in state.ranked()
+    ]
+    if result and result["model"] == "ensemble":
+        seconds = sum(row["seconds"] for row in rows if row["weight"])
+        head = {"name": "ensemble", "model": "ensemble", "trial": None, "score": result["score"]}
+        rows.insert(
+            0, {**head, "weight": 1.0, "seconds": seconds, **result["metrics"], "params": {}}
+        )
+    return rows
+
+
+def best_configurations(state: JobState) -> str:
+    """Each family's best trial, best first, as YAML that `--space` takes back."""
+    best: dict[str, dict] = {}
+    for trial in state.ranked():
+        if not trial.is_baseline:
+            best.setdefault(trial.model, trial.params)
+    return yaml.safe_dump(best, sort_keys=False)

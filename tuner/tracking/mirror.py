@@ -1,0 +1,74 @@
+"""Keeps MLflow in step with the job's record, on a thread of its own.
+
+The record is the truth, so an outage loses nothing: whatever is missing is logged when MLflow
+answers again, by this driver or by a later one.
+"""
+
+import logging
+import threading
+from typing import TYPE_CHECKING
+
+from tuner.credentials import without_password
+from tuner.plan import Plan
+from tuner.store.folder import JobFolder
+from tuner.store.record import Record
+
+if TYPE_CHECKING:
+    from tuner.tracking.runs import JobRuns
+
+log = logging.getLogger(__name__)
+
+INTERVAL_SECONDS = 1.0
+RETRY_SECONDS = 3.0
+PATIENCE_SECONDS = 20.0  # for one step of progress at the end, when the job is waiting
+STOP_PATIENCE_SECONDS = 4.0  # in all, when the user has asked to stop
+
+
+class Mirror:
+    def __init__(self, folder: JobFolder, record: Record, plan: Plan) -> None:
+        self.folder, self.record, self.plan = folder, record, plan
+        self._runs: JobRuns | None = None
+        self._ending = ""
+        self._error = "it did not answer in time"
+        self._caught_up = False
+        self._progress = 0
+        self._closing = threading.Event()
+        self._thread = threading.Thread(target=self._follow, daemon=True)
+        self._thread.start()
+
+    def close(self, state: str) -> None:
+        """Log what is left and end the job's run, for as long as that is getting anywhere."""
+        self._ending = state
+        self._closing.set()
+        while self._thread.is_alive():
+            progress = self._progress
+            self._thread.join(STOP_PATIENCE_SECONDS if state == "stopped" else PATIENCE_SECONDS)
+            if state == "stopped" or progress == self._progress:
+                break
+        self.record.append("mirrored", error="" if self._caught_up else self._error)
+
+    def _follow(self) -> None:
+        while True:
+            ending, pause = self._ending, INTERVAL_SECONDS
+            try:
+                self._catch_up(ending)
+            except Exception as error:
+                # The next attempt reconnects, and so learns what this one left half done.
+                self._runs, pause = None, RETRY_SECONDS
+                self._error = without_password(str(error))[:300]
+                log.warning("MLflow is behind: %s", self._error)
+            if ending:
+                return
+            self._closing.wait(pause)
+
+    def _catch_up(self, ending: str) -> None:
+        from tuner.tracking.runs import JobRuns
+
+        runs = self._runs = self._runs or JobRuns(self.folder, self.record, self.plan)
+        for trial in list(self.record.state.trials.values()):
+            if trial.state != "running" and trial.number not in runs.logged:
+                runs.log_trial(trial)
+                self._progress += 1
+        if ending:
+            runs.log_result(ending)
+            self._caught_up = True

@@ -1,0 +1,70 @@
+"""Opens a job's MLflow store: the server that it names, or SQLite in the workspace."""
+
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from filelock import FileLock
+from mlflow import MlflowClient
+from mlflow.store.db.utils import _initialize_tables, create_sqlalchemy_engine
+
+from tuner.files import replacing
+from tuner.store.folder import Workspace
+
+# MLflow stores absolute paths in these columns.
+LOCATIONS = {
+    "experiments": ["artifact_location"],
+    "runs": ["artifact_uri"],
+    "logged_models": ["artifact_location"],
+    "model_versions": ["source", "storage_location"],
+}
+
+
+def open_client(workspace: Workspace, remote_uri: str | None) -> MlflowClient:
+    if remote_uri:
+        uri = os.environ.get("TUNER_TRACKING_URI") or remote_uri
+    else:
+        prepare(workspace)
+        uri = workspace.tracking_uri
+    # Proxied artifacts find their server through this variable, not through the client.
+    os.environ["MLFLOW_TRACKING_URI"] = uri
+    return MlflowClient(uri, uri)
+
+
+def prepare(workspace: Workspace) -> None:
+    """Create the database if it is new, and point it at this folder if the workspace moved."""
+    workspace.artifacts.mkdir(parents=True, exist_ok=True)
+    with FileLock(workspace.path / "mlflow.lock"):
+        if not workspace.database.exists():
+            # A migration that is killed half way leaves a file that never opens again.
+            with replacing(workspace.database) as draft:
+                _create(draft)
+        _relocate(workspace)
+
+
+def _create(path: Path) -> None:
+    from sqlalchemy import event
+
+    engine = create_sqlalchemy_engine(f"sqlite:///{path}")
+    event.listen(engine, "connect", lambda db, _: db.execute("PRAGMA synchronous = OFF"))
+    _initialize_tables(engine)
+    engine.dispose()
+
+
+def _relocate(workspace: Workspace) -> None:
+    here = workspace.artifacts.as_uri()
+    with closing(sqlite3.connect(workspace.database, timeout=30)) as db, db:
+        db.execute("CREATE TABLE IF NOT EXISTS tuner_location (artifacts TEXT NOT NULL)")
+        stored = db.execute("SELECT artifacts FROM tuner_location").fetchone()
+        if stored == (here,):
+            return
+        for table, columns in LOCATIONS.items() if stored else ():
+            for column in columns:
+                db.execute(
+                    f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                    f"WHERE substr({column}, 1, length(:old)) = :old",
+                    {"old": stored[0], "new": here},
+                )
+        db.execute("DELETE FROM tuner_location")
+        db.execute("INSERT INTO tuner_location VALUES (?)", (here,))
