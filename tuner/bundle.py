@@ -5,7 +5,7 @@ import os
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from tuner.panel import Arrays, Panel
 FORMAT = 1
 MANIFEST = "tuner.json"
 
-Table = pd.DataFrame | str | os.PathLike[str]
+Table: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Model:
         levels, mean = self.setup.levels, self.setup.wants_mean
         # A series that has turned negative since the fit is no longer held above zero.
         floor = np.where(
-            (panel.y < 0).any(axis=1)[rows] | (not self.finish.nonnegative), -np.inf, 0
+            np.any(panel.y[rows] < 0, axis=1) | (not self.finish.nonnegative), -np.inf, 0
         )
 
         def finished(forecast: np.ndarray, finish: Finish) -> np.ndarray:

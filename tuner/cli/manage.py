@@ -21,13 +21,13 @@ def jobs(workspace: Workspace, as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
-    rows = [("name", "created", "state", "trials", "best", "score", "metric")]
+    rows: list[tuple] = [("name", "created", "state", "trials", "best", "score", "metric")]
     for job in found:
         created, best = time.strftime("%Y-%m-%d %H:%M", time.localtime(job["created"])), job["best"]
         leader = (best["model"], best["score"]) if best else (None, None)
         rows.append(
             (job["name"], created, job["state"], len(job["trials"]), *leader, job["metric"])
-        )  # type: ignore[arg-type]
+        )
     click.echo(table(rows) if found else "No jobs yet.")
 
 

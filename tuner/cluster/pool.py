@@ -200,7 +200,7 @@ class RayPool:
             # The torch actor's larger part keeps two of them off one card.
             share = 0.25 if lane == "jax" else 0.75
             options = {"num_cpus": 0, "num_gpus": share, "max_concurrency": slots}
-        handle = ray.remote(Worker).options(**options).remote(environment)
+        handle: Any = ray.remote(Worker).options(**options).remote(environment)
         load = [f"tuner.models.{name}" for name in self.models & TORCH_MODELS if lane != "jax"]
         device = "cpu" if lane == "cpu" else "cuda"
         starting = handle.prepare.remote(self.problem, device, self.needs, load)

@@ -50,7 +50,7 @@ class Finisher:
     def best(self) -> tuple[Model, dict[str, Any]]:
         """The model to ship, and the fields of the event that records it."""
         state, validation = self.scheduler.state, self.scheduler.plan.validation
-        holdout, candidates, notes = validation.holdout, contenders(state), []
+        holdout, candidates, notes = validation.holdout, contenders(state), list[str]()
         naive = [t for t in candidates if t.model in NAIVE_BASELINES] if holdout else []
         fits: Fits = {}
         while True:

@@ -67,7 +67,7 @@ class HierarchicalTrainer:
         } | {"seed": np.uint32(setup.seed)}
 
         learned = {**self.guess, "centring": np.zeros((len(cells.present), 1), np.float32)}
-        shapes, self.structure = jax.tree.flatten(
+        shapes, structure = jax.tree.flatten(
             jax.eval_shape(lambda learned: (learned, _OPTIMISER.init(learned)), learned)
         )
         leaves = [
@@ -76,7 +76,7 @@ class HierarchicalTrainer:
         ]
         self.done = int(state["done"]) if state else 0
         self.learning, self.inputs = jax.device_put(
-            (self.structure.unflatten(leaves), (cells, self.guess))
+            (jax.tree.unflatten(structure, leaves), (cells, self.guess))
         )
         _compiled_shapes.add((panel.length, *(part.shape for part in cells)))
         if len(_compiled_shapes) > MAX_SHAPES:
@@ -113,8 +113,8 @@ class HierarchicalTrainer:
 
         pair = (self.destination, self.origin)
         return self.stats | {
-            "seasonal": sum(mean for mean, _ in terms)[pair],
-            "seasonal_variance": sum(deviation**2 for _, deviation in terms)[pair],
+            "seasonal": np.asarray(sum(mean for mean, _ in terms))[pair],
+            "seasonal_variance": np.asarray(sum(spread**2 for _, spread in terms))[pair],
             "scale": np.asarray(scale)[pair],
             "level": level[self.destination],
             "level_variance": level_variance[self.destination],
