@@ -42,6 +42,20 @@ class Session:
         self.mirror = Mirror(folder, record, self.plan)
         self.scheduler = Scheduler(self.plan, self.state, record.append)
 
+    def perform(self, task: str) -> str:
+        """Do `search`, `finish` or the fit of a trial, by its number. Returns the job's state."""
+        state = "failed" if task == "search" else self.state.phase
+        try:
+            if task == "search":
+                state = self.run()
+            elif task == "finish":
+                self.finish()
+            else:
+                self.fit_trial(int(task))
+        finally:
+            self.mirror.close(state)
+        return state
+
     def run(self) -> str:
         """Search, then finish. Returns the state that the job ends in."""
         deadline = self.state.deadline - WRAP_UP_SECONDS
