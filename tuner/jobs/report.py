@@ -1,0 +1,30 @@
+"""Finds a job's report, writing it first if it is missing or behind the job."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+from tuner.errors import ConflictError, TunerError
+from tuner.processes import child_environment
+from tuner.report.file import is_current, path_of
+from tuner.store.folder import JobFolder
+
+
+def report_file(folder: JobFolder) -> Path:
+    """One self-contained HTML file. A job that is running or stopped gets one too."""
+    state = folder.state()
+    if not state.ranked():
+        raise ConflictError(f"job {folder.name} has no scored model yet, so it has no report")
+    if not is_current(folder, state):
+        # In a process of its own, matplotlib keeps its font cache in the workspace.
+        done = subprocess.run(
+            [sys.executable, "-m", "tuner.report", folder.path],
+            env=child_environment(folder.workspace.cache),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+        )
+        if done.returncode:
+            cause = done.stderr.strip().rpartition("\n")[2]
+            raise TunerError(f"cannot write the report of job {folder.name}: {cause}")
+    return path_of(folder)

@@ -1,0 +1,108 @@
+"""The report's views of the search: score against time, and against each hyperparameter."""
+
+import numpy as np
+from matplotlib.collections import PolyCollection
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from tuner.report.importance import Study
+from tuner.report.style import (
+    FAINT,
+    INK,
+    MUTED,
+    WIDTH,
+    as_svg,
+    label,
+    panels,
+    shortened,
+    thinned,
+)
+from tuner.space import Dimension, Value
+from tuner.store.state import JobState
+
+COLUMNS = 6
+# Inches: a parameter's cell, its plotting area, and that area's place in the cell.
+CELL = np.array([(WIDTH - 0.5) / COLUMNS, 1.35])
+AREA, INSET = CELL - (0.14, 0.55), np.array([0.55, 0.27])
+MOST_TRIALS = 250
+
+
+def _ceiling(scores: np.ndarray) -> float:
+    """The top of a score axis, so that one diverged trial does not flatten the others."""
+    best, middle = scores.min(), np.median(scores)
+    return float(min(scores.max(), best + 4 * (middle - best)) if middle > best else scores.max())
+
+
+def progress_chart(state: JobState, colours: dict[str, str], metric: str) -> str | None:
+    trials = [trial for trial in state.trials.values() if trial.score is not None]
+    if not trials:
+        return None
+    trials.sort(key=lambda trial: trial.elapsed or 0)
+    times, scores = np.array([(trial.elapsed, trial.score) for trial in trials], float).T
+    figure, (axes,) = panels(1, 1, 2.8)
+    end = max(state.elapsed, times[-1])
+    best = np.minimum.accumulate(scores)
+    gains = np.flatnonzero(np.diff(best, prepend=np.inf))
+    axes.step([*times[gains], end], [*best[gains], best[-1]], where="post", color=INK, linewidth=1)
+    shown = np.union1d(thinned(len(trials)), gains)
+    clipped = np.minimum(scores, _ceiling(scores))
+    for family, colour in colours.items():
+        own = [position for position in shown if trials[position].model == family]
+        axes.plot(times[own], clipped[own], "o", color=colour, markersize=4.5)
+    if baseline := next((trial for trial in state.ranked() if trial.is_baseline), None):
+        axes.plot([0, end], [baseline.score or 0] * 2, color=MUTED, linestyle="--", linewidth=1)
+    axes.set_xlim(0, 1.01 * end)
+    label(axes, f"{metric} on the folds", "seconds")
+    return as_svg(figure)
+
+
+def parameters_chart(study: Study, colour: str) -> str:
+    """A small panel per parameter. They are drawn without axes, which would take 30 ms each."""
+    rows = -(-len(study.effects) // COLUMNS)
+    figure = Figure(figsize=(WIDTH, rows * CELL[1]))
+    inches = figure.dpi_scale_trans
+
+    def write(place: np.ndarray, text: str, align: str, colour: str = MUTED, size: int = 8) -> None:
+        figure.text(place[0], place[1], text, transform=inches, ha=align, color=colour, size=size)
+
+    best, worst = study.scores.min(), _ceiling(study.scores)
+    heights = 0.07 + 0.86 * np.clip((study.scores - best) / (worst - best or 1), 0, 1)
+    shown, leader = thinned(len(heights), MOST_TRIALS), study.scores.argmin()
+    frames, dots, leaders = [], [], []
+    for position, effect in enumerate(study.effects):
+        row, column = divmod(position, COLUMNS)
+        corner = CELL * (column, rows - row - 1) + INSET
+        frames.append(corner + AREA * [(0, 0), (1, 0), (1, 1), (0, 1)])
+        points = corner + AREA * np.column_stack([0.04 + 0.92 * effect.positions, heights])
+        dots.append(points[shown])
+        leaders.append(points[leader])
+        share = "" if effect.share is None else f"  {effect.share:.0%}"
+        title = shortened(effect.name, 17) + share
+        write(corner + np.array([0, AREA[1] + 0.06]), title, "left", INK, 9)
+        for place, text, align in _marks(effect.dimension):
+            write(corner + np.array([AREA[0] * place, -0.14]), text, align)
+        for height, score in ((0.03, best), (0.89, worst)) if column == 0 else ():
+            write(corner + np.array([-0.04, AREA[1] * height]), f"{score:.4g}", "right")
+
+    figure.add_artist(PolyCollection(frames, transform=inches, color=FAINT, alpha=0.45, lw=0))
+    looks: list[dict] = [{"color": colour, "ms": 4, "mew": 0, "alpha": 0.7}]
+    looks += [{"color": INK, "ms": 7, "fillstyle": "none"}]
+    for points, look in zip((np.concatenate(dots), np.array(leaders)), looks, strict=True):
+        figure.add_artist(Line2D(*points.T, transform=inches, ls="", marker="o", **look))
+    return as_svg(figure)
+
+
+def show_value(value: Value) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def _marks(dimension: Dimension) -> list[tuple[float, str, str]]:
+    """Place, text and alignment: each choice if there is room, or else the two ends."""
+    if dimension.values and (dimension.size <= 4 or not dimension.is_ordered):
+        room = max(24 // len(dimension.values), 2)
+        return [
+            (0.04 + 0.92 * dimension.position(value), shortened(show_value(value), room), "center")
+            for value in dimension.values
+        ]
+    ends = [(0.0, show_value(dimension.at(0)), "left"), (1, show_value(dimension.at(1)), "right")]
+    return ends + [(0.5, "log", "center")] * dimension.log
