@@ -1,5 +1,6 @@
 """Small file chores: reading users' YAML, and writing so that a crash leaves old or new."""
 
+import errno
 import os
 import shutil
 import tempfile
@@ -14,6 +15,8 @@ from tuner.errors import InputError
 
 MAX_YAML_BYTES = 256_000
 MAX_YAML_DEPTH = 8
+NEARLY_FULL_BYTES = 2**20
+DISK_FULL = "the disk is full. Free some space, then run `tuner resume`"
 
 
 def read_yaml(path: str | Path) -> dict[str, Any]:
@@ -57,6 +60,13 @@ def replacing(path: Path) -> Iterator[Path]:
         elif path.is_dir():
             path.rename(Path(scratch, f"{path.name}.old"))
         draft.replace(path)
+
+
+def is_disk_full(error: Exception, folder: Path) -> bool:
+    """Whether a write under `folder` failed for lack of room. NumPy and SQLite give no errno."""
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        return True
+    return "disk is full" in str(error) or shutil.disk_usage(folder).free < NEARLY_FULL_BYTES
 
 
 def remove_partial(folder: Path) -> None:

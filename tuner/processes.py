@@ -23,7 +23,13 @@ QUIET = {
     "PYTHONSAFEPATH": "1",  # a user's own file must not shadow a library
 }
 # The caller's MLflow session is not the job's.
-NOT_INHERITED = ("MLFLOW_TRACKING_URI", "MLFLOW_REGISTRY_URI", "MLFLOW_RUN_ID", "TUNER_TOKEN")
+NOT_INHERITED = (
+    "MLFLOW_TRACKING_URI",
+    "MLFLOW_REGISTRY_URI",
+    "MLFLOW_RUN_ID",
+    "TUNER_TOKEN",
+    "TUNER_TRACKING_URI",
+)
 
 
 def child_environment(cache: Path) -> dict[str, str]:

@@ -14,9 +14,10 @@ def status(folder: JobFolder, state: JobState | None = None) -> dict[str, Any]:
     # The lock is read first: a driver records how it ended before it lets go.
     owner = folder.owner()
     state = state or folder.state()
-    phase = state.phase
-    if phase == "running" and owner is None and (owner := folder.owner()) is None:
-        phase = "interrupted"
+    if state.phase == "running" and owner is None:
+        owner = folder.owner()
+        state = state if owner is not None else folder.state()  # it may have ended meanwhile
+    phase = "interrupted" if state.phase == "running" and owner is None else state.phase
     plan, result = state.plan, state.result if state.result_is_current else None
     trials = [t for t in state.trials.values() if phase == "running" or t.state != "running"]
     tracking_uri = plan["spec"]["tracking_uri"] or folder.workspace.tracking_uri

@@ -1,7 +1,8 @@
 """Loaded by every Python process that the tests start, through PYTHONPATH.
 
 It stops any look-up of, or connection to, another host before it leaves the process, and writes
-the attempt to $TUNER_TEST_OUTBOUND, which must be empty after each test.
+the attempt to $TUNER_TEST_OUTBOUND, which must be empty after each test. Tests can ask for more
+through the other variables of `probes`.
 """
 
 import ipaddress
@@ -37,3 +38,12 @@ def _refuse_outbound(event, arguments):
 
 if "TUNER_TEST_OUTBOUND" in os.environ:
     sys.addaudithook(_refuse_outbound)
+    # A proxy on loopback would carry Ray's question about the cloud past the hook.
+    unproxied = (os.getenv("no_proxy") or os.getenv("NO_PROXY") or "").split(",")
+    unproxied += ["127.0.0.1", "169.254.169.254", "metadata.google.internal"]
+    os.environ["no_proxy"] = ",".join(filter(None, dict.fromkeys(unproxied)))
+
+if any(name.startswith("TUNER_PROBE_") for name in os.environ):
+    import probes
+
+    probes.install()

@@ -26,6 +26,10 @@ class Worker:
         self.problem = replace(problem, setup=replace(problem.setup, device=device))
         return ""
 
+    def answer(self) -> str:
+        """Shows that the worker is alive; like `prepare`, with nothing missing."""
+        return ""
+
     def perform(self, piece: "Piece", checkpoint: "Arrays | None") -> "Outcome":
         from tuner.worker import perform
 

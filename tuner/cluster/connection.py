@@ -1,10 +1,13 @@
 """Starts embedded Ray, private and silent, or joins the one cluster that the job names."""
 
+import json
 import logging
 import os
 import secrets
 import site
 import socket
+import time
+from collections.abc import Callable
 from pathlib import Path
 from unittest import mock
 
@@ -21,29 +24,50 @@ EMBEDDED = {
     "RAY_AUTH_MODE": "token",
     "RAY_enable_metrics_collection": "0",
 }
+JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # set for the commands that Ray Jobs runs
+# Each of these would tie embedded Ray to another cluster.
+NOT_INHERITED = (
+    "RAY_ADDRESS",
+    "RAY_AUTH_TOKEN_PATH",
+    "RAY_REDIS_ADDRESS",
+    "RAY_API_SERVER_ADDRESS",
+    "RAY_RUNTIME_ENV_HOOK",
+    JOB_CONFIG,
+)
 REACH_SECONDS = 3
+REGISTER_SECONDS = 10
 
 
-def connect(address: str | None, scratch: Path) -> None:
-    """Call once, on the main thread of a process of its own, before anything imports Ray."""
+def connect(
+    address: str | None, scratch: Path, meanwhile: Callable[[], object] = lambda: None
+) -> None:
+    """Call once, on the main thread of a process of its own, before anything imports Ray.
+
+    `meanwhile` fills the time that embedded Ray's daemons take to start.
+    """
     os.environ.update(COMMON)
     if address:
         _join(address)
     else:
-        _start_embedded(scratch)
+        _start_embedded(scratch, meanwhile)
 
 
-def _start_embedded(scratch: Path) -> None:
-    for name in (
-        "RAY_ADDRESS",
-        "RAY_AUTH_TOKEN_PATH",
-        "RAY_REDIS_ADDRESS",
-        "RAY_API_SERVER_ADDRESS",
-    ):
+def _start_embedded(scratch: Path, meanwhile: Callable[[], object]) -> None:
+    for name in NOT_INHERITED:
         os.environ.pop(name, None)
     os.environ.update(EMBEDDED, RAY_AUTH_TOKEN=secrets.token_hex(32), RAY_TMPDIR=str(scratch))
     import ray
     from ray._private.node import Node
+
+    start_daemons = Node.start_ray_processes
+
+    def start_and_wait(node: Node) -> None:
+        start_daemons(node)
+        meanwhile()
+        # Ray itself would look only once a second.
+        deadline = time.monotonic() + REGISTER_SECONDS
+        while not node.get_gcs_client().get_all_node_info() and time.monotonic() < deadline:
+            time.sleep(0.02)
 
     # Ray's API server asks three clouds' metadata addresses where it is running, even with the
     # dashboard and usage reports off. It is not started, and the file that would make it skip
@@ -52,12 +76,14 @@ def _start_embedded(scratch: Path) -> None:
     home = {"HOME": str(scratch), "PYTHONUSERBASE": site.getuserbase()}
     with (
         mock.patch.dict(os.environ, home),
+        mock.patch.object(Node, "start_ray_processes", start_and_wait),
         mock.patch.object(Node, "start_api_server"),
         mock.patch.object(Node, "start_monitor"),  # the autoscaler's, and the log forwarder: idle
         mock.patch.object(Node, "start_log_monitor"),  # here, but a second each to start
     ):
         ray.init(
             address="local",
+            resources={"TPU": 0},  # on finding one, Ray would ask Google's metadata address
             include_dashboard=False,
             log_to_driver=False,
             logging_level=logging.ERROR,
@@ -79,7 +105,13 @@ def _join(address: str) -> None:
 
     import tuner
 
-    shipped = {"py_modules": [tuner], "env_vars": {"OPENBLAS_NUM_THREADS": "1"}}
+    # Under Ray Jobs, these are added to the submission's runtime environment.
+    submitted = json.loads(os.environ.get(JOB_CONFIG, "{}")).get("runtime_env") or {}
+    os.environ["RAY_OVERRIDE_JOB_RUNTIME_ENV"] = "1"
+    shipped = {
+        "py_modules": [tuner, *submitted.get("py_modules", ())],
+        "env_vars": {"OPENBLAS_NUM_THREADS": "1"},
+    }
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR, runtime_env=shipped)
     except Exception as error:

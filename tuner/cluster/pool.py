@@ -1,6 +1,7 @@
 """Warm Ray actors that take pieces of work, and are replaced when they die or hang."""
 
 import math
+import re
 import time
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -8,6 +9,7 @@ from typing import Any
 
 import ray
 from ray.exceptions import OutOfMemoryError, RayError
+from ray.util.placement_group import PlacementGroup, placement_group, remove_placement_group
 
 from tuner import machine
 from tuner.cluster.actor import Worker
@@ -20,6 +22,7 @@ from tuner.worker import Outcome, Piece, Problem
 START_SECONDS = 120  # without any working worker
 GROWTH_SECONDS = 1.0  # between looks for new nodes
 GRACE_SECONDS = 4  # past a piece's own deadline, before its worker is killed
+MAX_FALSE_STARTS = 3  # of workers that replace one another
 JAX_MODEL = "hierarchical"
 
 
@@ -29,6 +32,7 @@ class _Actor:
     lane: str  # "cpu" takes every family; a card has one "torch" and one "jax" actor
     slots: int
     starting: ray.ObjectRef | None
+    false_starts: int  # in a row, before this one
     running: int = 0
     warm: set[str] = field(default_factory=set)
 
@@ -55,6 +59,7 @@ class RayPool:
         self.actors: list[_Actor] = []
         self.flights: dict[ray.ObjectRef, _Flight] = {}
         self.grown_at, self.alive_at = -math.inf, time.monotonic()
+        self.false_starts = 0
         self._grow()
 
     @property
@@ -118,13 +123,19 @@ class RayPool:
             missing = ray.get(actor.starting)  # type: ignore[arg-type]
         except RayError as error:
             self._retire(actor)
-            cause = str(error).strip().splitlines()[-1]
-            if "ImportError" in str(error) or "ModuleNotFoundError" in str(error):
-                raise InputError(f"a Ray worker cannot load the job: {cause}") from None
+            cause = str(error).strip().splitlines()[-1][:400]
+            if unloadable := re.search(r"(ImportError|ModuleNotFoundError): .*", str(error)):
+                raise InputError(f"a Ray worker cannot load the job: {unloadable[0]}") from None
+            self.false_starts = max(self.false_starts, actor.false_starts + 1)
+            if self.false_starts >= MAX_FALSE_STARTS:
+                if all(other.starting for other in self.actors):
+                    raise TunerError(f"Ray workers keep dying as they start: {cause}") from None
+                self.grown_at = time.monotonic()  # one bad node: no hurry to try it again
             return
         if missing:
             raise InputError(f"a Ray worker lacks the package {missing}; install it on every node")
         actor.starting = None
+        self.false_starts = actor.false_starts = 0
 
     def _land(self, reference: ray.ObjectRef) -> tuple[Piece, Outcome]:
         flight = self.flights.pop(reference)
@@ -133,6 +144,10 @@ class RayPool:
             return flight.piece, ray.get(reference)
         except RayError as error:
             self._retire(flight.actor)
+            # A node takes its idle workers with it, and they must not cost trials their retries.
+            for actor in self.actors:
+                if not actor.running and not actor.starting:
+                    actor.starting = actor.handle.answer.remote()
             starved = isinstance(error, OutOfMemoryError) or "low on memory" in str(error)
             return flight.piece, Outcome("lost", "out of memory" if starved else "its worker died")
 
@@ -145,24 +160,27 @@ class RayPool:
     def _check_resources(self) -> bool:
         """Whether to use GPUs. Raises InputError if the cluster cannot meet the request in time."""
         wanted, deadline = self.placement, time.monotonic() + (self.placement.wait_for_nodes or 0)
+        demand = None
         while True:
             cpus, gpus = self._totals()
             try:
                 machine.capacity(wanted, cpus, gpus, "the Ray cluster")
-                return gpus > 0
+                break
             except InputError:
                 if time.monotonic() >= deadline:
                     raise
-            from ray.autoscaler.sdk import request_resources
-
-            cards = -(-(wanted.workers or 1) // machine.FITS_PER_GPU)
-            bundles = (
-                [{"GPU": 1}] * cards
-                if wanted.device == "cuda"
-                else [{"CPU": 1}] * (wanted.workers or 1)
-            )
-            request_resources(bundles=bundles)
+            demand = demand or self._demand()
             time.sleep(GROWTH_SECONDS)
+        if demand:
+            remove_placement_group(demand)
+        return gpus > 0
+
+    def _demand(self) -> PlacementGroup:
+        """What an autoscaler sees. Unlike a resource request, it lapses when the driver ends."""
+        fits = self.placement.workers or 1
+        if self.placement.device == "cuda":
+            return placement_group([{"GPU": 1}] * math.ceil(fits / machine.FITS_PER_GPU))
+        return placement_group([{"CPU": 1}] * fits)
 
     def _totals(self) -> tuple[int, int]:
         resources = ray.cluster_resources()
@@ -204,4 +222,4 @@ class RayPool:
         load = [f"tuner.models.{name}" for name in self.models & TORCH_MODELS if lane != "jax"]
         device = "cpu" if lane == "cpu" else "cuda"
         starting = handle.prepare.remote(self.problem, device, self.needs, load)
-        return _Actor(handle, lane, slots, starting)
+        return _Actor(handle, lane, slots, starting, self.false_starts)

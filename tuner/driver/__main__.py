@@ -1,59 +1,121 @@
 """python -m tuner.driver JOB_FOLDER SCRATCH TASK. `jobs.launch` starts it, holding the job's lock.
 
-TASK is `search`, `finish` (fit the best so far) or a trial's number (fit that trial).
+TASK is one that `Session.perform` takes, or `mirror`: only bring MLflow up to date.
 """
 
-import errno
+import importlib
 import logging
 import os
 import shutil
 import signal
-import sqlite3
 import sys
 import threading
+import time
 from pathlib import Path
+from typing import NoReturn
 
 from tuner.cluster.connection import connect
 from tuner.credentials import without_password
 from tuner.errors import InputError, TunerError
+from tuner.files import DISK_FULL, is_disk_full
 from tuner.processes import end_session
 from tuner.store.folder import JobFolder
-from tuner.store.record import Record
 
 log = logging.getLogger("tuner.driver")
 
-
-def _work(folder: JobFolder, record: Record, scratch: Path, task: str) -> str:
-    address = record.state.plan["spec"]["ray_address"]
-    connect(address, scratch)
-    signalled = threading.Event()
-    for number in (signal.SIGINT, signal.SIGTERM):  # after Ray, which installs its own
-        signal.signal(number, lambda *_: signalled.set())
-    from tuner.driver.session import Session
-
-    session = Session(folder, record, lambda: signalled.is_set() or folder.stop_request.exists())
-    state = "failed" if task == "search" else record.state.phase
-    try:
-        if task == "search":
-            state = session.run()
-        elif task == "finish":
-            session.finish()
-        else:
-            session.fit_trial(int(task))
-    finally:
-        session.mirror.close(state)
-    return state
+WATCH_SECONDS = 0.1
+STUCK_SECONDS = 30  # after a stop request, as when a cluster's head has gone silent
 
 
-def _explain(error: Exception) -> str:
-    full = isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
-    if full or (isinstance(error, sqlite3.Error) and "full" in str(error)):
-        return "the disk is full. Free some space, then run `tuner resume`"
-    message = str(error) if isinstance(error, TunerError | InputError) else repr(error)
-    return without_password(message)
+class _Run:
+    """This process's task, from connecting to Ray to recording how it ended."""
+
+    def __init__(self, folder: JobFolder, scratch: Path, task: str) -> None:
+        self.folder, self.scratch, self.task = folder, scratch, task
+        self.record = folder.record()
+        self.has_session = False
+        self.signalled = threading.Event()
+        self.ending = threading.Lock()  # taken for good by the thread that ends the process
+
+    def perform(self) -> NoReturn:
+        state = self.record.state
+        if self.task == "mirror":
+            self._mirror(state.phase)
+            _leave(self.scratch, 0)
+        if self.task == "search" and not state.has_work_left and self.folder.model().exists():
+            self._mirror("finished")
+            self._end("finished")
+        threading.Thread(target=self._stop_if_unheard, daemon=True).start()
+        try:
+            ending = self._work()
+        except Exception as error:
+            if self._stop_requested():  # work that was cut short has not failed
+                self._end("stopped")
+            log.exception("the driver failed")
+            message = _report(error, self.folder)
+            if state.mlflow_is_open and not self.has_session and message != DISK_FULL:
+                self._mirror("failed")
+            self._end("failed", message, isinstance(error, InputError))
+        self._end(ending)
+
+    def _work(self) -> str:
+        address = self.record.state.plan["spec"]["ray_address"]
+        connect(address, self.scratch, lambda: importlib.import_module("tuner.driver.session"))
+        for number in (signal.SIGINT, signal.SIGTERM):  # after Ray, which installs its own
+            signal.signal(number, lambda *_: self.signalled.set())
+        from tuner.driver.session import Session
+
+        session = Session(self.folder, self.record, self._stop_requested)
+        self.has_session = True
+        return session.perform(self.task)
+
+    def _mirror(self, ending: str) -> None:
+        from tuner.plan import Plan
+        from tuner.tracking.mirror import Mirror
+
+        Mirror(self.folder, self.record, Plan.model_validate(self.record.state.plan)).close(ending)
+
+    def _stop_requested(self) -> bool:
+        return self.signalled.is_set() or self.folder.stop_request.exists()
+
+    def _stop_if_unheard(self) -> None:
+        """Only a session looks for a stop request. The record is safe to leave at any moment."""
+        while not self._stop_requested():
+            time.sleep(WATCH_SECONDS)
+        if self.has_session:
+            time.sleep(STUCK_SECONDS)
+        self._end("stopped")
+
+    def _end(self, state: str, error: str = "", bad_input: bool = False) -> NoReturn:
+        self.ending.acquire()
+        status = 2 if bad_input else int(bool(error))
+        try:
+            if self.task == "search":
+                self.record.append("halted", state=state, error=error, bad_input=bad_input)
+            elif self._stop_requested():
+                status = 1
+                _report(TunerError("it was stopped before its work was done"), self.folder)
+        except TunerError as unrecorded:
+            status = status or 1
+            if not error:
+                _report(unrecorded, self.folder)
+        if self.record.state.mlflow_is_open and self.task == "search" and not status:
+            # No session ended the job's run. A fresh process can, however stuck this one is.
+            os.execv(sys.executable, [*sys.orig_argv[:-1], "mirror"])
+        _leave(self.scratch, status)
 
 
-def _leave(scratch: Path, status: int) -> None:
+def _report(error: Exception, folder: JobFolder) -> str:
+    """Tell the launcher through its pipe, which works even when the disk is full."""
+    if isinstance(error, TunerError):
+        message = without_password(str(error))
+    else:
+        message = DISK_FULL if is_disk_full(error, folder.path) else without_password(repr(error))
+    os.write(int(os.environ["TUNER_ERROR_FD"]), message.encode(errors="replace")[:4000])
+    return message
+
+
+def _leave(scratch: Path, status: int) -> NoReturn:
     """Everything is recorded by now, and Ray's own shutdown would take seconds."""
     end_session(os.getpid())
     shutil.rmtree(scratch, ignore_errors=True)
@@ -65,24 +127,24 @@ def _leave_with_launcher(scratch: Path) -> None:
     _leave(scratch, 1)
 
 
+class _Discreet(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return without_password(super().format(record))
+
+
 def main() -> None:
     folder, scratch, task = JobFolder(Path(sys.argv[1])), Path(sys.argv[2]), sys.argv[3]
-    logging.basicConfig(format="%(asctime)s %(name)s: %(message)s")
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Discreet("%(asctime)s %(name)s: %(message)s"))
+    logging.basicConfig(handlers=[handler])
     threading.Thread(target=_leave_with_launcher, args=(scratch,), daemon=True).start()
-    status = 1
     try:
-        record, state, message = folder.record(), "failed", ""
-        try:
-            state, status = _work(folder, record, scratch, task), 0
-        except Exception as error:
-            message, status = _explain(error), 2 if isinstance(error, InputError) else 1
-            # The launcher reads this pipe, which works even when the disk is full.
-            os.write(int(os.environ["TUNER_ERROR_FD"]), message.encode()[:4000])
-            log.exception("the driver failed")
-        if task == "search":
-            record.append("halted", state=state, error=message, bad_input=status == 2)
+        _Run(folder, scratch, task).perform()
+    except Exception as error:
+        log.exception("the driver failed")
+        _report(error, folder)
     finally:
-        _leave(scratch, status)
+        _leave(scratch, 1)
 
 
 if __name__ == "__main__":

@@ -1,15 +1,17 @@
 """Stopping, extending and deleting jobs."""
 
 import shutil
-import tempfile
+import subprocess
+import sys
 import time
-from pathlib import Path
 
 from tuner.errors import InputError, TunerError
+from tuner.jobs.launch import Driver, halt
+from tuner.processes import child_environment
 from tuner.spec import Budget
 from tuner.store.folder import JobFolder
 
-STOP_PATIENCE = 60
+STOP_PATIENCE = 120
 
 
 def stop(folder: JobFolder) -> None:
@@ -21,9 +23,11 @@ def stop(folder: JobFolder) -> None:
             raise TunerError(f"job {folder.name} (process {folder.owner()}) does not stop")
         time.sleep(0.05)
     with folder.lock(), folder.record() as record:
-        if record.state.phase in ("queued", "running"):
-            record.append("queued")  # or the time since a crash would count as running time
-            record.append("halted", state="stopped", error="", bad_input=False)
+        if record.state.phase not in ("queued", "running", "interrupted"):
+            return
+        halt(record, "stopped")
+    if record.state.mlflow_is_open:
+        Driver(folder, "mirror").wait()
 
 
 def requeue(folder: JobFolder, budget: Budget) -> None:
@@ -41,7 +45,24 @@ def requeue(folder: JobFolder, budget: Budget) -> None:
 
 
 def delete(folder: JobFolder) -> None:
-    """Remove a job that is not running."""
-    with folder.lock(), tempfile.TemporaryDirectory(prefix=".old-", dir=folder.path.parent) as bin:
-        shutil.rmtree(folder.workspace.artifacts / folder.state().id, ignore_errors=True)
-        folder.path.rename(Path(bin, folder.name))
+    """Remove a job that is not running, and what it logged to MLflow."""
+    workspace = folder.workspace
+    with folder.lock():
+        state = folder.state()
+        folder.path.rename(workspace.jobs / f".old-{state.id}-{folder.name}")
+    # Files first: on a full disk, MLflow needs the room. An earlier crash's remains go too.
+    for remains in workspace.jobs.glob(".old-*"):
+        shutil.rmtree(remains, ignore_errors=True)
+    server = state.plan["spec"]["tracking_uri"]
+    if not (state.mlflow if server else workspace.database.exists()):
+        return
+    forgetting = subprocess.run(
+        [sys.executable, "-m", "tuner.tracking.forget", workspace.path, state.id, server or ""],
+        env=child_environment(workspace.cache),
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if forgetting.returncode:
+        cause = forgetting.stderr.strip().rpartition("\n")[2][:300]
+        raise TunerError(f"job {folder.name} is deleted, but its MLflow runs remain: {cause}")

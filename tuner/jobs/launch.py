@@ -1,22 +1,26 @@
 """Starts a job's driver in a process of its own, and follows it."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
-from tuner.credentials import tracking_environment
+from tuner.credentials import tracking_environment, without_password
 from tuner.errors import InputError, TunerError
 from tuner.processes import child_environment, end_session
-from tuner.store.folder import JobFolder
+from tuner.store.folder import JobFolder, sqlite_uri
+from tuner.store.record import Record
 from tuner.store.state import JobState
 
 POLL_SECONDS = 0.25
-LONGEST_TEMP_FOLDER = 20  # Ray's socket paths must fit in 107 bytes
+# Ray's socket paths must fit in 107 bytes, and its workers' command lines are split at spaces.
+USABLE_TEMP_FOLDER = r"[A-Za-z0-9/._-]{1,20}"
 
 
 class Driver:
@@ -32,30 +36,38 @@ class Driver:
     ) -> None:
         """`since` is when the user's clock started; `tracking_uri` may carry credentials."""
         self.folder = folder
+        tracking_uri = tracking_uri and _anchored(tracking_uri)
         environment = child_environment(folder.workspace.cache)
         environment |= tracking_environment(tracking_uri) if tracking_uri else {}
         # The driver inherits the lock, so the job is never without an owner.
         with folder.lock() as lock, folder.log.open("a") as log:
-            if task == "search":
-                with folder.record() as record:
-                    record.append("started", head_start=time.time() - (since or time.time()))
+            with folder.record() as record:
+                if task == "search":
+                    head_start = time.time() - since if since else 0
+                    server = tracking_uri and without_password(tracking_uri)
+                    record.append("started", head_start=head_start, tracking_uri=server)
+                elif record.state.phase == "running":  # or it would seem to be running again
+                    halt(record, "interrupted")
             folder.stop_request.unlink(missing_ok=True)
             usual = tempfile.gettempdir()
-            parent = usual if len(usual) <= LONGEST_TEMP_FOLDER else "/tmp"
+            parent = usual if re.fullmatch(USABLE_TEMP_FOLDER, usual) else "/tmp"
             self._scratch = Path(tempfile.mkdtemp(prefix="tuner-", dir=parent))
             self._errors, errors = os.pipe()
+            os.set_blocking(self._errors, False)  # a stray descendant may hold the other end open
+            environment |= {"TUNER_ERROR_FD": str(errors), "TMPDIR": str(self._scratch)}
             self.process = subprocess.Popen(
                 [sys.executable, "-m", "tuner.driver", folder.path, self._scratch, task],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
                 cwd=self._scratch,
-                env=environment | {"TUNER_ERROR_FD": str(errors), "PYTHONPATH": _import_path()},
+                env=environment | {"PYTHONPATH": _import_path()},
                 pass_fds=(lock.fileno(), errors),
                 start_new_session=True,
             )
             os.close(errors)
-            lock.write(str(self.process.pid))
+            with suppress(OSError):  # on a full disk, which the driver will report
+                os.write(lock.fileno(), str(self.process.pid).encode())
 
     def wait(self, show: Callable[[JobState], None] | None = None) -> None:
         """Block until the driver ends, and raise its error if it had one.
@@ -83,8 +95,8 @@ class Driver:
         end_session(self.process.pid)
         self.process.communicate()
         shutil.rmtree(self._scratch, ignore_errors=True)
-        with os.fdopen(self._errors, errors="replace") as errors:
-            return errors.read()
+        with os.fdopen(self._errors, "rb") as errors:
+            return (errors.read() or b"").decode(errors="replace")
 
     def _follow(self, show: Callable[[JobState], None] | None) -> None:
         with self.folder.record() as record:
@@ -96,6 +108,18 @@ class Driver:
                     ended = False
                 if show:
                     show(record.refresh())
+
+
+def halt(record: Record, state: str) -> None:
+    """End a job that has no driver."""
+    record.append("queued")  # or the time since a crash would count as running time
+    record.append("halted", state=state, error="", bad_input=False)
+
+
+def _anchored(uri: str) -> str:
+    """The URI, still naming the same SQLite file from another directory."""
+    relative = re.fullmatch(r"sqlite:///([^/].*)", uri)
+    return f"{sqlite_uri(Path.cwd())}/{relative[1]}" if relative else uri
 
 
 def _import_path() -> str:

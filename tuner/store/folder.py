@@ -79,6 +79,10 @@ class JobFolder:
             return None
 
 
+def sqlite_uri(path: Path) -> str:
+    return "sqlite:///" + str(path).replace("%", "%25").replace("?", "%3F")
+
+
 def _try_lock(file: IO[str], mode: int) -> bool:
     try:
         fcntl.flock(file, mode | fcntl.LOCK_NB)
@@ -115,7 +119,7 @@ class Workspace:
 
     @property
     def tracking_uri(self) -> str:
-        return f"sqlite:///{self.database}"
+        return sqlite_uri(self.database)
 
     def names(self) -> list[str]:
         records = self.jobs.glob("*/record.sqlite")

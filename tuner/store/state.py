@@ -70,7 +70,7 @@ class JobState:
     created: float = 0
     plan: dict[str, Any] = field(default_factory=dict)
     versions: dict[str, str] = field(default_factory=dict)
-    phase: str = "queued"  # then running; then finished, stopped or failed
+    phase: str = "queued"  # then running; then finished, stopped, interrupted or failed
     error: str = ""
     bad_input: bool = False
     trial_limit: int | None = None
@@ -84,13 +84,21 @@ class JobState:
     result_is_current: bool = False
     looks: int = 0  # at the holdout
     mlflow: dict[str, str] = field(default_factory=dict)
+    mlflow_is_open: bool = False  # no driver has tried to end the job's run since it started
     mlflow_error: str = ""  # why MLflow was behind when the last driver ended
     _latest: float = 0
+    _budget_is_spent: bool = False
 
     @property
     def deadline(self) -> float:
         """When the time limit of a running job falls."""
         return self._latest + (self.time_limit or math.inf) - self.elapsed
+
+    @property
+    def has_work_left(self) -> bool:
+        """Whether a driver would train anything."""
+        spent = self._budget_is_spent or len(self.trials) >= (self.trial_limit or math.inf)
+        return bool(self.unfinished) or not (spent and self.result_is_current)
 
     def trial(self, number: int) -> Trial:
         return (self.baselines if number < 0 else self.trials)[number]
@@ -111,20 +119,26 @@ class JobState:
                 self.plan, self.versions = event["plan"], event["versions"]
             case "budget":
                 self.trial_limit, self.time_limit = event["trials"], event["seconds"]
+                self._budget_is_spent = False
             case "queued":
                 self.phase = "queued"
             case "started":
                 self.phase, self.error, self.bad_input = "running", "", False
                 self.elapsed += event["head_start"]
+                self.mlflow_is_open |= bool(self.mlflow)
+                if event.get("tracking_uri"):
+                    self.plan["spec"]["tracking_uri"] = event["tracking_uri"]
             case "halted":
                 self.phase, self.error = event["state"], event["error"]
                 self.bad_input = event["bad_input"]
+                self._budget_is_spent |= self.phase == "finished"
             case "note":
                 self.notes.append(event["text"])
             case "tracked":
                 self.mlflow = {key: event[key] for key in ("experiment_id", "run_id")}
+                self.mlflow_is_open = True
             case "mirrored":
-                self.mlflow_error = event["error"]
+                self.mlflow_error, self.mlflow_is_open = event["error"], False
             case "chosen":
                 self.result, self.result_is_current = event, True
                 self.looks += event["holdout"] is not None

@@ -20,8 +20,7 @@ log = logging.getLogger(__name__)
 
 INTERVAL_SECONDS = 1.0
 RETRY_SECONDS = 3.0
-PATIENCE_SECONDS = 20.0  # for one step of progress at the end, when the job is waiting
-STOP_PATIENCE_SECONDS = 4.0  # in all, when the user has asked to stop
+PATIENCE_SECONDS = 8.0  # for a server's next answer at the end, when the job is waiting
 
 
 class Mirror:
@@ -32,6 +31,7 @@ class Mirror:
         self._error = "it did not answer in time"
         self._caught_up = False
         self._progress = 0
+        self._busy = True  # with work that no outage holds up, or that may rightly take long
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self._follow, daemon=True)
         self._thread.start()
@@ -42,13 +42,14 @@ class Mirror:
         self._closing.set()
         while self._thread.is_alive():
             progress = self._progress
-            self._thread.join(STOP_PATIENCE_SECONDS if state == "stopped" else PATIENCE_SECONDS)
-            if state == "stopped" or progress == self._progress:
+            self._thread.join(PATIENCE_SECONDS)
+            if self.plan.spec.tracking_uri and not self._busy and progress == self._progress:
                 break
         self.record.append("mirrored", error="" if self._caught_up else self._error)
 
     def _follow(self) -> None:
-        while True:
+        last_tries = 2  # the first may meet a connection from before an outage
+        while last_tries and not self._caught_up:
             ending, pause = self._ending, INTERVAL_SECONDS
             try:
                 self._catch_up(ending)
@@ -57,18 +58,24 @@ class Mirror:
                 self._runs, pause = None, RETRY_SECONDS
                 self._error = without_password(str(error))[:300]
                 log.warning("MLflow is behind: %s", self._error)
-            if ending:
-                return
+            last_tries -= bool(ending)
             self._closing.wait(pause)
 
     def _catch_up(self, ending: str) -> None:
         from tuner.tracking.runs import JobRuns
 
+        self._advance()
         runs = self._runs = self._runs or JobRuns(self.folder, self.record, self.plan)
+        self._advance()
         for trial in list(self.record.state.trials.values()):
             if trial.state != "running" and trial.number not in runs.logged:
                 runs.log_trial(trial)
-                self._progress += 1
+                self._advance()
         if ending:
+            self._busy = self.record.state.result_is_current  # there is a model to upload
             runs.log_result(ending)
             self._caught_up = True
+
+    def _advance(self) -> None:
+        self._progress += 1
+        self._busy = False

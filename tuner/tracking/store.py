@@ -10,7 +10,7 @@ from mlflow import MlflowClient
 from mlflow.store.db.utils import _initialize_tables, create_sqlalchemy_engine
 
 from tuner.files import replacing
-from tuner.store.folder import Workspace
+from tuner.store.folder import Workspace, sqlite_uri
 
 # MLflow stores absolute paths in these columns.
 LOCATIONS = {
@@ -46,7 +46,7 @@ def prepare(workspace: Workspace) -> None:
 def _create(path: Path) -> None:
     from sqlalchemy import event
 
-    engine = create_sqlalchemy_engine(f"sqlite:///{path}")
+    engine = create_sqlalchemy_engine(sqlite_uri(path))
     event.listen(engine, "connect", lambda db, _: db.execute("PRAGMA synchronous = OFF"))
     _initialize_tables(engine)
     engine.dispose()
