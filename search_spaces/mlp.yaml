@@ -1,20 +1,22 @@
 mlp:
-  lookback: [8, 16, horizon, 2*horizon, 4*horizon, 2*season, 4*season, 7*season, 14*season]
+  lookback: [8, 16, horizon, 2*horizon, season, 2*season, 4*season, 7*season, 14*season]
+  period: [season, week]
+  periods: [0, 4, 8, 12, 20]
   width: {min: 32, max: 384, log: true}
   layers: [1, 2, 3]
   dropout: {min: 0.0, max: 0.5}
-  learning_rate: {min: 3.0e-4, max: 8.0e-3, log: true}
-  weight_decay: {min: 0.01, max: 3.0, log: true}
+  learning_rate: {min: 5.0e-4, max: 1.0e-2, log: true}
+  weight_decay: {min: 0.02, max: 2.0, log: true}
   batch_size: [64, 128, 256]
-  steps: {min: 150, max: 4000, log: true}
+  steps: {min: 150, max: 5000, log: true}
   scaler: [window, seasonal, last, mean, series]
   strategy: [direct, recursive]
   calendar: [short, all, none]
   embed_ids: [false, true]
-  recency: {min: 0.0, max: 5.0}
-  starts:
-    - {lookback: 7*season, width: 128, layers: 2, dropout: 0.1, learning_rate: 2.0e-3,
-       weight_decay: 0.3, batch_size: 128, steps: 1000, recency: 1.0}
-    - {scaler: seasonal, embed_ids: true}
-    - {scaler: mean, lookback: 4*season, steps: 400, dropout: 0.3, embed_ids: true}
-    - {scaler: last, lookback: 2*season, width: 192, steps: 1500}
+  recency: {min: 0.0, max: 3.0}
+  starts:  # the later ones are variations on the first
+    - {lookback: 2*season, period: season, periods: 12, width: 128, layers: 2, dropout: 0.2,
+       learning_rate: 4.0e-3, weight_decay: 0.2, batch_size: 128, steps: 700, recency: 0.5}
+    - {scaler: seasonal, lookback: 7*season, embed_ids: true, dropout: 0.1, steps: 2000}
+    - {layers: 1, dropout: 0.35, learning_rate: 2.0e-3, steps: 300, lookback: season}
+    - {scaler: last, lookback: 4*season, layers: 3, dropout: 0.25, steps: 1500, embed_ids: true}

@@ -36,6 +36,9 @@ def estimate(model: str, params: dict[str, Any], size: DataSize, steps: int) -> 
         weights = width * (inputs + (layers - 1) * width + 3 * outputs) + lookback * outputs
         overhead = 3.5e-4 + 2e-9 * weights
         window = 3 * weights / FLOPS + 3e-9 * (inputs + layers * width + 3 * outputs)
+        if params["periods"]:
+            overhead += 1.5e-4
+            window += 1.5e-9 * params["period"] * params["periods"] + 1e-8 * outputs
         passes = 1 if outputs == size.horizon else 32 * size.horizon
     else:
         encoded = lookback * (2 - 0.5 ** (layers - 1) if params["distil"] else layers)

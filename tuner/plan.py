@@ -19,7 +19,7 @@ from tuner.spec import BUILT_IN_MODELS, JobSpec, Strict
 
 MOSTLY_ZERO = 0.5
 LONGEST_LOOKBACK = {"mlp": 1024, "informer": 384}
-SHORTEST_HISTORY = 64
+SHORTEST = {"history": 64, "lookback": 8}  # for data with a short season or none
 LONGEST_RECURSION = 48
 
 
@@ -142,9 +142,9 @@ def _narrowed(
 ) -> dict[str, Dimension]:
     """The dimensions that this data shortens, or makes pointless to search."""
     panel, dimensions, changed = dataset.panel, space.dimensions, {}
-    if "history" in dimensions and "history" not in overrides:
-        longer = {max(int(value), SHORTEST_HISTORY) for value in dimensions["history"].values}
-        dimensions = dimensions | {"history": Dimension(tuple(sorted(longer)))}
+    for name in SHORTEST.keys() & dimensions.keys() - overrides.keys():
+        longer = {max(int(value), SHORTEST[name]) for value in dimensions[name].values}
+        dimensions = dimensions | {name: Dimension(tuple(sorted(longer)))}
     half = max(training // 2, 1)
     lookback = (
         training - 1 if "lookback" in overrides else min(half, LONGEST_LOOKBACK.get(family, 0))

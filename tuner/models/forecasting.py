@@ -11,7 +11,7 @@ from tuner.family import Params, Setup
 from tuner.models.history import normal_scores
 from tuner.models.network import Network, bind, knots, output_count
 from tuner.models.noise import Silence
-from tuner.models.windows import Batch, Sizes, WindowSource, scale_window, target_scale
+from tuner.models.windows import Batch, Sizes, WindowSource, target_scale
 from tuner.panel import Arrays, Panel
 
 PATHS = 32
@@ -28,9 +28,9 @@ def _interpolation(levels: tuple[float, ...], knots: tuple[float, ...]) -> np.nd
 
 class NeuralForecaster:
     def __init__(self, kind: type[Network], weights: Arrays, params: Params, setup: Setup) -> None:
-        self.stats, self.params, self.setup = weights, params, setup
-        self.context: int = params["lookback"]
+        self.stats, self.setup = weights, setup
         self.network = kind(params, Sizes.of(weights, setup, output_count(setup))).eval()
+        self.context = self.network.context
         for name, buffer in self.network.named_buffers():
             buffer.copy_(torch.tensor(weights[name]))
         self.network.to(setup.device)
@@ -75,9 +75,9 @@ class NeuralForecaster:
 
     def _forward(self, window: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         """Sorted knots (B, steps, knots), and the last output (B, steps): the mean, if learned."""
-        scaler, steps = self.params["scaler"], self.network.steps
-        x, base, unit = scale_window(window, scaler, self.setup.season, steps)
-        output = (base[:, None] + unit[:, None] * self.network(x, batch, self.noise)).mT
+        scaled = self.network.scale(window)
+        output = self.network(scaled, batch, self.noise)
+        output = (scaled.base[:, None] + scaled.unit[:, None] * output).mT
         return output[..., : len(self.knots)].sort(dim=-1).values, output[..., -1]
 
     def _direct(self, batch: Batch) -> Tensor:

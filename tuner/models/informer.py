@@ -15,7 +15,7 @@ from tuner.models.forecasting import NeuralForecaster
 from tuner.models.network import Dense, Network
 from tuner.models.noise import Noise
 from tuner.models.training import NeuralTrainer
-from tuner.models.windows import Batch, Sizes
+from tuner.models.windows import Batch, Scaled, Sizes
 from tuner.panel import Arrays, Panel
 
 
@@ -150,8 +150,8 @@ class Informer(Network):
         self.decoder_feed = FeedForward(params)
         self.head = Dense(width, sizes.outputs, gain=0.1)
 
-    def forward(self, x: Tensor, batch: Batch, noise: Noise) -> Tensor:
-        lookback = x.shape[1]
+    def forward(self, scaled: Scaled, batch: Batch, noise: Noise) -> Tensor:
+        x, lookback = scaled.x.to(self.head.weight.dtype), self.lookback
         past = [batch.past(lookback)] if self.sizes.past else []
         memory = self.embed_past(x, self._features(batch, -lookback, 0) + past, noise)
         for layer, (attend, feed) in enumerate(zip(self.encoder, self.encoder_feed, strict=True)):

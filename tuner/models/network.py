@@ -6,19 +6,25 @@ from torch import Tensor, nn
 
 from tuner.family import Params, Setup
 from tuner.models.noise import Noise
-from tuner.models.windows import Batch, Sizes
+from tuner.models.windows import Batch, Scaled, Sizes, scale_window
 
 
 class Network(nn.Module):
-    """Maps scaled windows (B, lookback) to (B, outputs, steps): one row per knot, then the mean."""
+    """Maps B scaled windows to (B, outputs, steps): one row per knot, then perhaps the mean."""
 
     steps: int  # forecast in one pass; fewer than the horizon makes the model recursive
+    context: int  # steps of history that it reads
 
     def __init__(self, params: Params, sizes: Sizes) -> None:
         super().__init__()
         self.sizes, self.steps = sizes, sizes.horizon
+        self.lookback = self.context = params["lookback"]
+        self.scaler = params["scaler"]
 
-    def forward(self, x: Tensor, batch: Batch, noise: Noise) -> Tensor:
+    def scale(self, history: Tensor) -> Scaled:
+        return scale_window(history, self.lookback, self.scaler, self.sizes.season, self.steps)
+
+    def forward(self, scaled: Scaled, batch: Batch, noise: Noise) -> Tensor:
         raise NotImplementedError
 
 

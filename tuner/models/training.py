@@ -10,12 +10,13 @@ from tuner.family import Params, Setup
 from tuner.models.history import OriginSampler
 from tuner.models.network import Network, bind, initial_weights, knots, output_count
 from tuner.models.noise import OFFSET_RANGE, Noise
-from tuner.models.windows import Sizes, WindowSource, fit_statistics, scale_window
+from tuner.models.windows import Sizes, WindowSource, fit_statistics
 from tuner.panel import Arrays, Panel
 
 BLOCK = 50  # steps whose random draws are made together, from the seed and the block's number
 EAGER_STEPS = 2  # before a graph is captured, so that pools and library handles exist
 BFLOAT16_FROM_WIDTH = 64  # below it, the conversions cost more than they save
+MANY_ZEROS = 0.1
 _capturing = threading.Lock()
 _per_thread = threading.local()
 
@@ -41,6 +42,14 @@ def _schedule(steps: np.ndarray, total: int) -> np.ndarray:
     return np.stack([warm_up * decay, 1 / (1 + steps / 8)], axis=1)
 
 
+def _zero_levels(panel: Panel, scale: np.ndarray, device: str) -> torch.Tensor | None:
+    """(S, 1) zero in each series' standardised units, if the data pile up there."""
+    if (panel.y < 0).any() or (panel.y == 0).sum() < MANY_ZEROS * (panel.y > 0).sum():
+        return None
+    levels = -scale[0] / np.where(scale[1] > 0, scale[1], 1)
+    return torch.tensor(levels[:, None], dtype=torch.float32, device=device)
+
+
 class NeuralTrainer:
     """AdamW on the pinball loss. What ships is a running average of the weights."""
 
@@ -50,14 +59,15 @@ class NeuralTrainer:
         use_thread_stream(setup.device)
         self.params, self.setup, device = params, setup, setup.device
         self.stats = fit_statistics(panel, params["calendar"])
+        self.network = kind(params, Sizes.of(self.stats, setup, output_count(setup)))
         scale = self.stats["target_scale"]
-        self.source = WindowSource(panel, scale, self.stats, params["lookback"], setup)
+        self.source = WindowSource(panel, scale, self.stats, self.network.context, setup)
+        self.zeros = _zero_levels(panel, scale, device)
         self.loss_weights = self.source.loss_weights(panel, scale[1], setup)
         self.sampler = OriginSampler.of(panel, params["lookback"])
         self.noise = Noise(params["dropout"], setup.seed)
         self.knots = torch.tensor(knots(setup), device=device)[:, None]
 
-        self.network = kind(params, Sizes.of(self.stats, setup, output_count(setup)))
         self.master = initial_weights(self.network, setup.seed).to(device)
         self.network.to(device)
         self.average = self.master.clone()
@@ -126,20 +136,23 @@ class NeuralTrainer:
         self.graph = graph
 
     def _step(self) -> None:
-        lookback, steps, size = self.source.lookback, self.network.steps, self.params["batch_size"]
+        context, steps, size = self.network.context, self.network.steps, self.params["batch_size"]
         rows, origins, offset = self.draws.index_select(0, self.cursor)[0].split([size, size, 1])
         rate, averaging = self.rates.index_select(0, self.cursor)[0]
         self.cursor += 1
         self.noise.begin_step(offset)
         batch = self.source.batch(rows, origins)
-        window, target = batch.take(self.source.y, -lookback, steps).split([lookback, steps], 1)
-        x, base, unit = scale_window(window, self.params["scaler"], self.setup.season, steps)
-        output = self.network(x.to(self.working.dtype), batch, self.noise)
+        history, target = batch.take(self.source.y, -context, steps).split([context, steps], 1)
+        _, base, unit, _ = scaled = self.network.scale(history)
+        output = self.network(scaled, batch, self.noise)
 
         # The loss is piecewise linear in the output, so its gradient is written out directly.
         weight = (batch.take(self.loss_weights, 0, steps) * unit)[:, None]
         miss = output.detach() - ((target - base) / unit)[:, None]
         slope = miss[:, : len(self.knots)].sign().mul_(0.5).add_(0.5 - self.knots)
+        if self.zeros is not None:  # a quantile below zero is forecast as zero, at no more cost
+            floor = (self.zeros.index_select(0, rows) - target) / unit
+            slope *= miss[:, : len(self.knots)] > floor[:, None]
         if self.setup.wants_mean:
             slope = torch.cat([slope, miss[:, -1:] * weight], dim=1)
         slope *= weight / (size * steps)

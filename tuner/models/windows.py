@@ -1,6 +1,7 @@
 """A panel as tensors, from which the neural models take windows by index."""
 
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -66,14 +67,16 @@ class WindowSource:
     """Standardised series laid end to end, each padded so that any window is one slice."""
 
     def __init__(
-        self, panel: Panel, scale: np.ndarray, stats: Arrays, lookback: int, setup: Setup
+        self, panel: Panel, scale: np.ndarray, stats: Arrays, context: int, setup: Setup
     ) -> None:
-        self.lookback, self.device = lookback, setup.device
-        self.stride = lookback + panel.length + setup.horizon
+        self.context, self.device = context, setup.device
+        self.stride = context + panel.length + setup.horizon
         centre, spread = scale[:, :, None]
         self.y = self._laid_out((fill_targets(panel.y) - centre) / np.where(spread > 0, spread, 1))
         self.known = self._laid_out(standard_covariates(panel, "known", stats))
         self.past = self._laid_out(standard_covariates(panel, "past", stats))
+
+        self.firsts = torch.as_tensor(np.isnan(panel.y).argmin(axis=1), device=self.device)
 
         sizes = stats["calendar_sizes"]
         columns = [np.eye(size)[panel.calendar[:, field]] for field, size in enumerate(sizes)]
@@ -99,9 +102,9 @@ class WindowSource:
         return torch.as_tensor(values, dtype=torch.float32, device=self.device)
 
     def _laid_out(self, values: np.ndarray, mode: str = "edge") -> Tensor:
-        values = values[:, : self.stride - self.lookback].astype(np.float32, copy=False)
-        after = self.stride - self.lookback - values.shape[1]
-        padding = [(0, 0), (self.lookback, after), *[(0, 0)] * (values.ndim - 2)]
+        values = values[:, : self.stride - self.context].astype(np.float32, copy=False)
+        after = self.stride - self.context - values.shape[1]
+        padding = [(0, 0), (self.context, after), *[(0, 0)] * (values.ndim - 2)]
         return self._tensor(np.pad(values, padding, mode)).flatten(0, 1)  # type: ignore[call-overload]
 
 
@@ -124,17 +127,21 @@ class Batch:
     observed_starts: Tensor  # these stay behind when a recursive forecast moves on
 
     def take(self, values: Tensor, start: int, stop: int) -> Tensor:
-        return _slices(values, self.starts, self.source.lookback + start, stop - start)
+        return _slices(values, self.starts, self.source.context + start, stop - start)
 
     def known(self, start: int, stop: int) -> Tensor:
         return self.take(self.source.known, start, stop)
 
     def past(self, steps: int) -> Tensor:
-        return _slices(self.source.past, self.observed_starts, self.source.lookback - steps, steps)
+        return _slices(self.source.past, self.observed_starts, self.source.context - steps, steps)
 
     def calendar(self, start: int, stop: int) -> Tensor:
-        first = self.source.lookback + start
+        first = self.source.context + start
         return _slices(self.source.calendar, self.origins, first, stop - start)
+
+    def age(self) -> Tensor:
+        """(B,) steps of real history; before them a window is padding."""
+        return self.origins - self.source.firsts.index_select(0, self.rows)
 
     def static(self) -> Tensor:
         return self.source.static.index_select(0, self.rows)
@@ -147,23 +154,33 @@ class Batch:
         return replace(self, origins=self.origins + steps, starts=self.starts + steps)
 
 
-def scale_window(y: Tensor, scaler: str, season: int, horizon: int) -> tuple[Tensor, ...]:
-    """Split windows (B, L) into a network's input, and the base and unit of its output.
+class Scaled(NamedTuple):
+    """A batch of history as a network takes it. Its forecast is base + unit * output."""
 
-    The forecast is base + unit * output.
-    """
-    one = torch.ones_like(y[:, :1])
+    x: Tensor  # (B, lookback)
+    base: Tensor  # (B, 1 or horizon)
+    unit: Tensor  # (B, 1)
+    history: Tensor  # (B, context), standardised per series only
+
+
+def scale_window(history: Tensor, lookback: int, scaler: str, season: int, horizon: int) -> Scaled:
+    y = history[:, -lookback:]
     if scaler == "series":
-        return y, 0 * one, one
-    if scaler == "seasonal" and y.shape[1] >= 2 * season:
-        cycle = y[:, -season:]
+        return Scaled(y, torch.zeros_like(y[:, :1]), torch.ones_like(y[:, :1]), history)
+    if scaler == "seasonal" and lookback >= 2 * season:
         change = y[:, season:] - y[:, :-season]
         unit = change.abs().mean(dim=1, keepdim=True) + 1e-3
-        inputs = torch.cat([change / unit, scale_window(cycle, "window", season, horizon)[0]], 1)
-        return inputs, cycle.repeat(1, -(-horizon // season))[:, :horizon], unit
-    mean = y.mean(dim=1, keepdim=True)
-    base = mean if scaler == "mean" else y[:, -1:]
+        shape = scale_window(y, season, "window", season, horizon).x
+        base = repeat_cycle(y[:, -season:], horizon)
+        return Scaled(torch.cat([change / unit, shape], dim=1), base, unit, history)
     if scaler in ("mean", "last"):
-        return y - base, base, one
-    unit = (y - mean).abs().mean(dim=1, keepdim=True) + 0.02
-    return (y - base) / unit, base, unit
+        base = y.mean(dim=1, keepdim=True) if scaler == "mean" else y[:, -1:]
+        return Scaled(y - base, base, torch.ones_like(base), history)
+    unit = (y - y.mean(dim=1, keepdim=True)).abs_().mean(dim=1, keepdim=True) + 0.02
+    return Scaled((y - y[:, -1:]) / unit, y[:, -1:], unit, history)
+
+
+def repeat_cycle(cycle: Tensor, steps: int) -> Tensor:
+    """The last axis, repeated or cut to `steps`."""
+    times = -(-steps // cycle.shape[-1])
+    return (cycle.tile(times) if times > 1 else cycle)[..., :steps]
