@@ -67,7 +67,7 @@ class DataOptions(Strict):
     """How to read a table."""
 
     time: Texts = _option("Time column, or several to join (Date,Time). Default: inferred.", [])
-    target: Texts = _option("Column to forecast, or several. Default: y, or inferred.", [])
+    target: Texts = _option("Column to forecast, several, or '*'. Default: y, or inferred.", [])
     id: Texts = _option("Columns that name a series (origin,destination). Default: inferred.", [])
     known: Texts = _option("Covariates known in advance.", [])
     past: Texts = _option("Covariates that are only observed.", [])
@@ -84,6 +84,7 @@ class DataOptions(Strict):
         "How to read 01/02/2024, when the column does not settle it."
     )
     decimal: Literal[".", ","] | None = _option("Decimal mark, when the file does not settle it.")
+    encoding: str | None = _option("Text encoding, if neither Unicode nor Western, such as cp1251.")
     sheet: str | None = _option("Sheet of a workbook.")
 
 

@@ -45,6 +45,11 @@ def test_twins(read, text):
     assert dataset.digest() == read(CLEAN).digest()
 
 
+def test_a_named_encoding_is_used(read):
+    text = "id,ds,y\n" + "".join(f"Москва,2024-01-0{day},{day}\n" for day in range(1, 8))
+    assert read(text.encode("cp1251"), id="id", encoding="cp1251").series_names() == ["Москва"]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
 @pytest.mark.parametrize("name", ["Côte-Sainte-Catherine", "São Paulo", "€ Vürü-Beçdägü"])
 def test_encodings(read, encoding, name):

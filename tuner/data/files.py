@@ -36,8 +36,8 @@ WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 SEPARATORS = "\t;|,"  # in order of preference: commas also occur inside numbers
 # A table has too few words to judge by: scoring them takes valid UTF-8 and "São Paulo" in
 # Windows-1252 for East Asian text. With one byte to score, the first encoding that decodes wins.
+ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]
 DECODING: dict[str, Any] = {
-    "cp_isolation": ["utf_8", "utf_16", "utf_32", "cp1252"],
     "steps": 1,
     "chunk_size": 1,
     "threshold": float("inf"),
@@ -145,9 +145,13 @@ def _cell_text(cell: Any) -> str:
 
 
 def _from_text(path: Path, options: DataOptions) -> Table:
-    decoded = charset_normalizer.from_bytes(_read_bytes(path), **DECODING).best()
+    encodings = [options.encoding] if options.encoding else ENCODINGS
+    content = _read_bytes(path)
+    decoded = charset_normalizer.from_bytes(content, cp_isolation=encodings, **DECODING).best()
     if decoded is None:
-        raise InputError(f"{path.name} is not text in a known encoding. Save it as UTF-8 CSV.")
+        raise InputError(
+            f"{path.name} is not text in {listing(encodings)}. Pass --encoding, or save it as UTF-8."
+        )
     # Excel's separator line and Markdown's fences turn blank, which keeps the row numbers.
     text = re.sub(r"\A(?:sep=.|```\w*)(?=[\r\n])", "", str(decoded), count=1)
     separator, width = _separator_and_width(text)
@@ -164,7 +168,7 @@ def _from_text(path: Path, options: DataOptions) -> Table:
     )
     table = find_table(pd.concat(chunks), options)
     if not decoded.encoding.startswith("utf"):
-        table.note(f"Decoded the file as {decoded.encoding}; if names look wrong, save as UTF-8.")
+        table.note(f"Decoded the file as {decoded.encoding}; if names look wrong, see --encoding.")
     return replace(table, separator=separator)
 
 
