@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from tuner.cli import manage, results, tuning
+from tuner.cli import manage, remote, results, serve, tuning
 from tuner.errors import InputError, TunerError
 
 
@@ -25,7 +25,9 @@ def tuner() -> None:
     """
 
 
-for command in (*tuning.COMMANDS, *manage.COMMANDS, *results.COMMANDS):
+for command in (*tuning.COMMANDS, *manage.COMMANDS, *results.COMMANDS, *serve.COMMANDS):
+    if command.name in remote.COUNTERPARTS:
+        remote.add_server_option(command)
     tuner.add_command(command)
 
 

@@ -1,6 +1,7 @@
 """tuner jobs, status, stop and delete."""
 
 import time
+from typing import Any
 
 import click
 
@@ -14,10 +15,13 @@ from tuner.store.folder import Workspace
 @json_option
 def jobs(workspace: Workspace, as_json: bool) -> None:
     """List the jobs, newest first."""
+    found = [summary.status(workspace.job(name)) for name in workspace.names()]
+    print_jobs(sorted(found, key=lambda job: -job["created"]), as_json)
+
+
+def print_jobs(found: list[dict[str, Any]], as_json: bool) -> None:
     from tuner.terminal import table
 
-    found = [summary.status(workspace.job(name)) for name in workspace.names()]
-    found.sort(key=lambda job: -job["created"])
     if as_json:
         print_json(found)
         return
@@ -37,9 +41,12 @@ def jobs(workspace: Workspace, as_json: bool) -> None:
 @json_option
 def status(name: str, workspace: Workspace, as_json: bool) -> None:
     """Show a job's state, leaderboard and verdict."""
+    print_status(summary.status(workspace.job(name)), as_json)
+
+
+def print_status(found: dict[str, Any], as_json: bool) -> None:
     from tuner.terminal import describe_job
 
-    found = summary.status(workspace.job(name))
     if as_json:
         print_json(found)
     else:

@@ -92,13 +92,11 @@ def run(data: str, as_json: bool, **options: Any) -> None:
     """
     since = time.time()
     from tuner.jobs import submit
-    from tuner.terminal import describe_plan
 
     workspace, spec, dataset, plan = _prepare(data, options)
     folder = submit.create(workspace, dataset, plan)
     del dataset  # the driver has its own copy
-    described = describe_plan(plan.model_dump(mode="json"), full=False)
-    click.echo(f"{described}\nStarting job {folder.name}\n", err=as_json)
+    announce(plan.model_dump(mode="json"), folder.name, as_json)
     _drive(folder, spec.tracking_uri, since, as_json)
 
 
@@ -141,18 +139,28 @@ def _drive(folder: JobFolder, tracking_uri: str | None, since: float, as_json: b
     _conclude(folder, as_json)
 
 
-def _conclude(folder: JobFolder, as_json: bool) -> None:
-    from tuner.terminal import describe_job
+def announce(plan: dict[str, Any], name: str, as_json: bool) -> None:
+    from tuner.terminal import describe_plan
 
+    click.echo(f"{describe_plan(plan, full=False)}\nStarting job {name}\n", err=as_json)
+
+
+def _conclude(folder: JobFolder, as_json: bool) -> None:
     status = summary.status(folder)
-    if as_json:
-        print_json(status)
-        return
     elsewhere = folder.workspace != Workspace.at()
     where = f" --workspace {shlex.quote(str(folder.workspace.path))}" if elsewhere else ""
     first = f"report {folder.name}" if status["state"] == "finished" else f"resume {folder.name}"
     commands = [first + where, f"ui{where}", f"export {folder.name} --out model{where}"]
-    listed = "\n".join(f"  tuner {command}" for command in (*commands, "predict model"))
+    conclude(status, commands, as_json)
+
+
+def conclude(status: dict[str, Any], next_commands: list[str], as_json: bool) -> None:
+    from tuner.terminal import describe_job
+
+    if as_json:
+        print_json(status)
+        return
+    listed = "\n".join(f"  tuner {command}" for command in (*next_commands, "predict model"))
     click.echo(f"\n{describe_job(status)}\n\nNext:\n{listed}")
 
 

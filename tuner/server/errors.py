@@ -1,0 +1,83 @@
+"""Turns errors into responses: a status, and one message that shows no path of the server."""
+
+import re
+import sys
+import tempfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from starlette.exceptions import HTTPException
+
+from tuner.errors import ConflictError, InputError, TunerError, UnknownJobError
+from tuner.files import is_disk_full
+from tuner.store.folder import Workspace
+
+MOST_PROBLEMS = 10
+RETRY_SECONDS = 30
+
+
+class QueueFullError(TunerError):
+    """As many jobs wait as the service allows."""
+
+
+STATUSES = {
+    UnknownJobError: 404,
+    ConflictError: 409,
+    InputError: 422,
+    QueueFullError: 429,
+    TunerError: 500,
+}
+
+
+def refusal(status: int, message: str, headers: Mapping[str, str] | None = None) -> JSONResponse:
+    # A message may quote a request's text, and JSON can spell what UTF-8 cannot.
+    return JSONResponse({"detail": message.encode(errors="replace").decode()}, status, headers)
+
+
+def without_paths(text: str, workspace: Workspace) -> str:
+    """Each path on this machine is cut to its last part."""
+    code = Path(__file__).parents[1]
+    roots = (workspace.path, code, sys.prefix, sys.base_prefix, tempfile.gettempdir())
+    any_root = "|".join(re.escape(str(root)) for root in roots)
+    text = re.sub(rf"{re.escape(str(workspace.path))}(?!/)", "the workspace", text)
+    return re.sub(rf"(?<!\w)(?:{any_root})(?:/[^\s'\"/]+)*/", "", text)
+
+
+def handle_errors(app: FastAPI, workspace: Workspace) -> None:
+    async def known(request: Request, error: Exception) -> JSONResponse:
+        status = next(status for kind, status in STATUSES.items() if isinstance(error, kind))
+        headers = {"Retry-After": str(RETRY_SECONDS)} if status == 429 else None
+        return refusal(status, without_paths(str(error), workspace), headers)
+
+    for kind in STATUSES:
+        app.add_exception_handler(kind, known)
+
+    @app.exception_handler(RequestValidationError)
+    async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
+        return refusal(422, "; ".join(map(_describe, error.errors()[:MOST_PROBLEMS])))
+
+    @app.exception_handler(HTTPException)
+    async def refused(request: Request, error: HTTPException) -> JSONResponse:
+        if isinstance(error.__cause__, OSError):  # while an upload was being spooled
+            return await unexpected(request, error.__cause__)
+        if error.status_code == 400:  # FastAPI's answer to a body that does not parse
+            return refusal(422, f"body: {error.detail}")
+        return refusal(error.status_code, error.detail, error.headers)
+
+    @app.exception_handler(Exception)
+    async def unexpected(request: Request, error: Exception) -> JSONResponse:
+        if is_disk_full(error, workspace.path):
+            return refusal(507, "the server's disk is full")
+        return refusal(500, "the service failed; its log has the cause")
+
+
+def _describe(problem: Mapping[str, Any]) -> str:
+    part, *inner = problem["loc"]
+    field = inner[0] if inner and isinstance(inner[0], str) else part
+    if problem["type"] == "extra_forbidden":
+        return f"{field:.60} is not an option of the service"
+    return f"{field:.60}: {problem['msg'].removeprefix('Value error, ')}"

@@ -1,0 +1,114 @@
+"""What the routes do, apart from HTTP."""
+
+import hashlib
+import json
+import shutil
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from tuner.errors import ConflictError, InputError
+from tuner.jobs import submit
+from tuner.jobs.export import fitted_model
+from tuner.server import tasks
+from tuner.server.marks import Receipt
+from tuner.server.offload import Offload
+from tuner.server.queue import Queue
+from tuner.server.schemas import ForecastRequest, JobRequest
+from tuner.server.settings import Settings, service_folder
+from tuner.server.statuses import Statuses
+from tuner.server.uploads import Uploads
+from tuner.spec import BUILT_IN_MODELS, JobSpec, Placement
+from tuner.store.folder import JobFolder, Workspace
+from tuner.summary import ACTIVE
+
+
+class Service:
+    def __init__(self, workspace: Workspace, settings: Settings) -> None:
+        self.workspace, self.settings = workspace, settings
+        self.uploads = Uploads(service_folder(workspace) / "uploads")
+        self.queue = Queue(workspace, settings)
+        self.statuses = Statuses(workspace)
+        self.offload = Offload()
+        self._scratch = service_folder(workspace) / "scratch"
+        self._fitting = threading.Lock()
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        shutil.rmtree(self._scratch, ignore_errors=True)  # left by a crash
+        self._scratch.mkdir(parents=True)
+        self.queue.open()
+        try:
+            yield
+        finally:
+            self.queue.close()
+            self.offload.close()
+            self.statuses.close()
+
+    def scratch(self) -> tempfile.TemporaryDirectory[str]:
+        return tempfile.TemporaryDirectory(dir=self._scratch)
+
+    def submit(self, request: JobRequest, key: str | None) -> tuple[JobFolder, bool]:
+        """The request's job, and whether it is new."""
+        receipt = Receipt(request=_digest(request.model_dump()), key=key and _digest(key))
+        if earlier := self._retried(request, receipt):
+            return earlier, False
+        base = self.built_in_job(request.from_job) if request.from_job else None
+        spec, data = self._spec(request, base), self.uploads.use(request.dataset, "dataset")
+        self.queue.require_room()
+        with self.scratch() as staging:
+            draft = self.offload.run(tasks.draft_job, data, spec, base, Workspace(Path(staging)))
+            receipt.write(draft)
+            with self.queue.lock:  # a retry may have overtaken this request
+                earlier = self._retried(request, receipt)
+                return (earlier, False) if earlier else (self.queue.admit(draft), True)
+
+    def built_in_job(self, name: str) -> JobFolder:
+        """A job that the service may run. The command line can put others in its workspace."""
+        folder = self.workspace.job(name)
+        if not folder.state().plan["families"].keys() <= set(BUILT_IN_MODELS):
+            raise ConflictError(f"job {name} has a custom model, and the service runs no such code")
+        return folder
+
+    def model(self, name: str, trial: int | None) -> Path:
+        """Fitted first if need be, one at a time: these fits do not wait in the queue."""
+        folder = self.built_in_job(name)
+        if (state := self.statuses.of(name).values["state"]) in ACTIVE:
+            raise ConflictError(f"job {name} is {state}; wait for it or stop it")
+        if state == "finished" and folder.model(trial).exists():
+            return fitted_model(folder, trial)
+        with self._fitting:
+            return fitted_model(folder, trial)
+
+    def forecast(self, name: str, request: ForecastRequest) -> str:
+        history = self.uploads.use(request.history, "history") if request.history else None
+        future = self.uploads.use(request.future, "future") if request.future else None
+        model, as_csv = self.model(name, request.trial), request.format == "csv"
+        return self.offload.run(tasks.forecast, model, history, future, request.template, as_csv)
+
+    def _spec(self, request: JobRequest, base: JobFolder | None) -> JobSpec:
+        options = request.model_dump(exclude_unset=True, exclude={"dataset", "from_job"})
+        spec = submit.resolve(options, base.state() if base else None)
+        ours = self.settings.model_dump(include=Placement.model_fields.keys() - options.keys())
+        return spec.model_copy(update=ours)
+
+    def _retried(self, request: JobRequest, receipt: Receipt) -> JobFolder | None:
+        """The job of the same key. Without a key: of the same request, if named or not yet over."""
+        for folder, earlier in Receipt.in_workspace(self.workspace).items():
+            same_request = earlier.request == receipt.request
+            if receipt.key and earlier.key == receipt.key:
+                if not same_request:
+                    raise InputError("Idempotency-Key was already used for a different request")
+                return folder
+            if same_request and not receipt.key and (request.name or self._is_active(folder)):
+                return folder
+        return None
+
+    def _is_active(self, folder: JobFolder) -> bool:
+        return self.statuses.of(folder.name).values["state"] in ACTIVE
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()

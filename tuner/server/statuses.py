@@ -1,0 +1,116 @@
+"""Jobs' statuses, cheap enough to poll: records stay open, so only new events are read."""
+
+import json
+import threading
+from collections import OrderedDict
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Any
+
+from tuner import summary
+from tuner.errors import UnknownJobError
+from tuner.server.errors import without_paths
+from tuner.server.marks import Ticket
+from tuner.store.folder import JobFolder, Workspace
+from tuner.store.record import Record
+from tuner.store.state import JobState
+
+MAX_PAGE = 100
+OPEN_RECORDS = 128  # three file descriptors each
+
+
+@dataclass(frozen=True)
+class Status:
+    values: dict[str, Any]
+
+    @cached_property
+    def text(self) -> str:
+        return json.dumps(self.values)
+
+
+@dataclass
+class _Watched:
+    record: Record
+    elapsed: float | None = None
+    status: Status | None = None
+
+
+class Statuses:
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+        self._watched: OrderedDict[tuple[JobFolder, int], _Watched] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def of(self, name: str) -> Status:
+        with self._lock:
+            folder = self.workspace.job(name)
+            watched = self._watch(folder)
+            state = watched.record.refresh()
+            # Each event of a running job moves its clock, so an unmoved clock means no news.
+            if (
+                watched.status is None
+                or not watched.status.values["state"] == state.phase == "running"
+                or watched.elapsed != state.elapsed
+                or watched.status.values["pid"] != folder.owner()
+            ):
+                watched.status = Status(_status(folder, state))
+                watched.elapsed = state.elapsed
+            return watched.status
+
+    def page(self, offset: int, limit: int) -> tuple[list[Status], int]:
+        """Newest first, and how many jobs there are in all."""
+        created = {}
+        for name in self.workspace.names():
+            with suppress(UnknownJobError):  # deleted just now
+                folder = self.workspace.job(name)
+                created[name] = _created(folder, _incarnation(folder))
+        found = []
+        for name in sorted(created, key=lambda name: -created[name])[offset : offset + limit]:
+            with suppress(UnknownJobError):
+                found.append(self.of(name))
+        return found, len(created)
+
+    def close(self) -> None:
+        with self._lock:
+            self._keep(0)
+
+    def _watch(self, folder: JobFolder) -> _Watched:
+        key = (folder, _incarnation(folder))
+        if key not in self._watched:
+            self._watched[key] = _Watched(folder.record())
+        self._watched.move_to_end(key)
+        self._keep(OPEN_RECORDS)
+        return self._watched[key]
+
+    def _keep(self, count: int) -> None:
+        while len(self._watched) > count:
+            with self._watched.popitem(last=False)[1].record:
+                pass  # leaving the block closes it
+
+
+def _incarnation(folder: JobFolder) -> int:
+    """Tells a job from a deleted one of the same name. Its data are written only once."""
+    try:
+        return folder.data.stat().st_mtime_ns
+    except FileNotFoundError:
+        raise UnknownJobError(f"job {folder.name} was deleted") from None
+
+
+@lru_cache(maxsize=100_000)
+def _created(folder: JobFolder, incarnation: int) -> float:
+    return folder.state().created
+
+
+def _status(folder: JobFolder, state: JobState) -> dict[str, Any]:
+    ticket = Ticket.read(folder)
+    status = summary.status(folder, state)
+    if status["state"] == "interrupted" and ticket:
+        status["state"] = "queued"
+
+    def public(text: str | None) -> str | None:
+        return text and without_paths(text, folder.workspace)
+
+    for trial in status["trials"]:
+        trial["reason"] = public(trial["reason"])
+    return status | {"error": public(status["error"]), "notes": list(map(public, status["notes"]))}
