@@ -1,24 +1,30 @@
 """The Python interface: `tune`, and the job that it returns."""
 
+import html
 import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from tuner import summary
-from tuner.bundle import Table
+from tuner.bundle import Table, load
 from tuner.jobs import control, submit
-from tuner.jobs.export import export
+from tuner.jobs.export import Registration, export, fitted_model, register
 from tuner.jobs.launch import Driver
+from tuner.jobs.report import report_file
 from tuner.spec import Budget, parse
 from tuner.store.folder import JobFolder, Workspace
 from tuner.terminal import Progress
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 Folder = str | os.PathLike[str]
+SHOWN_MODELS = 10
 
 
 @dataclass(frozen=True, repr=False)
@@ -44,6 +50,27 @@ class Job:
         """Write the best model, or one trial, fitted on all the data. Returns the folder."""
         return export(self.folder, out, trial)
 
+    def register(
+        self,
+        name: str,
+        *,
+        trial: int | None = None,
+        force: bool = False,
+        tracking_uri: str | None = None,
+    ) -> Registration:
+        """Add a version to MLflow's registry. It takes the alias `champion` if it wins it."""
+        return register(self.folder, name, trial, force=force, tracking_uri=tracking_uri)
+
+    def report(self) -> Path:
+        """The job's report, as one HTML file."""
+        return report_file(self.folder)
+
+    def plot(
+        self, history: Table | None = None, future: Table | None = None, **options: Any
+    ) -> "Figure":
+        """Draw the best model's forecast. The arguments are those of `Model.plot`."""
+        return load(fitted_model(self.folder), trust_code=True).plot(history, future, **options)
+
     def resume(
         self,
         *,
@@ -65,6 +92,19 @@ class Job:
 
     def __repr__(self) -> str:
         return f"<tuner job {self.name}: {self.status['state']}>"
+
+    def _repr_html_(self) -> str:
+        """In a notebook: the verdict, and the top of the leaderboard with every baseline."""
+        status, board = self.status, self.leaderboard
+        verdict = status["holdout"]["verdict"] if status["holdout"] else ""
+        heading = (
+            f"<p><b>{html.escape(self.name)}</b>: {status['state']}. {html.escape(verdict)}</p>"
+        )
+        if board.empty:
+            return heading
+        shown = (board.index < SHOWN_MODELS) | board["trial"].isna() | (board["weight"] > 0)
+        columns = ["name", status["metric"], "coverage", "seconds", "weight"]
+        return heading + str(board.loc[shown, columns].to_html(float_format="{:.4g}".format))
 
 
 def tune(

@@ -2,10 +2,13 @@
 
 import json
 import os
+import sys
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
+from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
@@ -18,8 +21,11 @@ from tuner.family import Family, Forecaster, Params, Setup
 from tuner.metrics import quantile_name
 from tuner.panel import Arrays, Panel
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
 FORMAT = 1
-MANIFEST = "tuner.json"
+MANIFEST, CODE = "tuner.json", "code"
 
 Table: TypeAlias = pd.DataFrame | str | os.PathLike[str]
 
@@ -32,7 +38,25 @@ class Member:
     trial: int  # negative for a baseline
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
+class Recipe:
+    """A model's configuration: enough to fit it again on other data."""
+
+    members: list[Member]
+    finish: Finish
+    setup: Setup
+
+    @classmethod
+    def read(cls, manifest: dict[str, Any]) -> "Recipe":
+        finish, setup = manifest["finish"], manifest["setup"]
+        return cls(
+            [Member(**{**m, "family": Family(**m["family"])}) for m in manifest["members"]],
+            Finish(**{**finish, "widening": tuple(finish["widening"])}),
+            Setup(**{**setup, "levels": tuple(setup["levels"])}),
+        )
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class Model:
     """A fitted model or ensemble, with the end of the data that it was fitted on."""
 
@@ -44,6 +68,11 @@ class Model:
     history: Dataset
     about: dict[str, Any]  # the job, its scores and its versions
 
+    @property
+    def columns(self) -> list[str]:
+        """Of a forecast, after its ids and time."""
+        return ["forecast", *map(quantile_name, self.setup.levels)]
+
     def predict(self, history: Table | None = None, future: Table | None = None) -> pd.DataFrame:
         """Forecast each series from its last value, without refitting.
 
@@ -54,8 +83,31 @@ class Model:
         dataset.require_future()
         rows, origins = np.arange(len(dataset.panel.y)), dataset.panel.ends()
         values = np.moveaxis(self.forecast(dataset.panel, rows, origins), -1, 0)
-        names = ["forecast", *map(quantile_name, self.setup.levels)]
-        return dataset.frame(rows, origins + self.gap, dict(zip(names, values, strict=True)))
+        return dataset.frame(rows, origins + self.gap, dict(zip(self.columns, values, strict=True)))
+
+    def plot(
+        self,
+        history: Table | None = None,
+        future: Table | None = None,
+        *,
+        series: str | Sequence[str] = (),
+        file: str | os.PathLike[str] | None = None,
+    ) -> "Figure":
+        """Draw what `predict` gives, for the named series or else the first few.
+
+        A notebook shows the returned figure. `file` saves it as PNG, SVG or PDF.
+        """
+        from tuner.report.forecast import choose_rows, plot_forecasts, save_plot
+
+        dataset = self.read(history, future)
+        dataset.require_future()
+        rows = choose_rows(dataset, [series] if isinstance(series, str) else list(map(str, series)))
+        origins = dataset.panel.ends()[rows]
+        values = self.forecast(dataset.panel, rows, origins)
+        figure = plot_forecasts(dataset, rows, origins + self.gap, values, self.setup.levels)
+        if file:
+            save_plot(figure, file)
+        return figure
 
     def template(self, history: Table | None = None) -> pd.DataFrame:
         """The rows and columns that `future` must fill."""
@@ -99,6 +151,10 @@ class Model:
         }
         (folder / MANIFEST).write_text(json.dumps(manifest, indent=1))
 
+    def __repr__(self) -> str:
+        names = " + ".join(member.family.name for member in self.members)
+        return f"<tuner model of job {self.about.get('job')}: {names}>"
+
     @cached_property
     def _forecasters(self) -> list[Forecaster]:
         return [
@@ -107,36 +163,50 @@ class Model:
         ]
 
 
-def load(folder: str | os.PathLike[str], *, trust_code: bool = False) -> Model:
-    """Open an export. One that holds a user's own model runs its code, so needs `trust_code`."""
-    folder = Path(folder)
+def read_manifest(folder: Path) -> dict[str, Any]:
     try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-    except (OSError, ValueError):
+        manifest = dict(json.loads((folder / MANIFEST).read_bytes()))
+        is_newer = manifest["format"] > FORMAT
+    except (OSError, ValueError, TypeError, KeyError):
         raise InputError(f"{folder} is not an exported model: it has no valid {MANIFEST}") from None
-    if manifest["format"] > FORMAT:
+    if is_newer:
         raise InputError(
             f"{folder} has format {manifest['format']}, and this tuner reads up to {FORMAT}: "
             "upgrade tuner"
         )
-    members = [Member(**{**m, "family": Family(**m["family"])}) for m in manifest["members"]]
-    own = [member.family.name for member in members if not member.family.is_built_in]
+    return manifest
+
+
+def load(folder: str | os.PathLike[str], *, trust_code: bool = False) -> Model:
+    """Open an export. One that holds a user's own model runs its code, so needs `trust_code`."""
+    folder = Path(folder).expanduser()
+    manifest = read_manifest(folder)
+    try:
+        recipe, weights = Recipe.read(manifest), []
+        for position in range(len(recipe.members)):
+            with np.load(folder / "members" / f"{position}.npz") as stored:
+                weights.append(dict(stored))
+        rest = (manifest["gap"], Dataset.load(folder / "history"), manifest["about"])
+    except (OSError, EOFError, ValueError, TypeError, KeyError, BadZipFile) as error:
+        raise InputError(f"{folder} is damaged or incomplete ({error}); export it again") from None
+    own = [member.family for member in recipe.members if not member.family.is_built_in]
     if own and not trust_code:
         raise InputError(
-            f"{folder} holds the code of a custom model ({own[0]}), and loading it runs that code. "
-            "If you trust it, pass trust_code=True (or --trust-code)"
+            f"{folder} holds the code of a custom model ({own[0].name}), and loading it runs that "
+            "code. If you trust it, pass trust_code=True (or --trust-code)"
         )
-    weights = []
-    for position in range(len(members)):
-        with np.load(folder / "members" / f"{position}.npz") as stored:
-            weights.append(dict(stored))
-    finish, setup = manifest["finish"], manifest["setup"]
-    return Model(
-        members,
-        weights,
-        Finish(**{**finish, "widening": tuple(finish["widening"])}),
-        Setup(**{**setup, "levels": tuple(setup["levels"])}),
-        manifest["gap"],
-        Dataset.load(folder / "history"),
-        manifest["about"],
-    )
+    if own:
+        _import_from(folder / CODE, own)
+    return Model(recipe.members, weights, recipe.finish, recipe.setup, *rest)
+
+
+def _import_from(code: Path, families: list[Family]) -> None:
+    """The export's copies of a user's modules stand in for those that are not installed."""
+    sys.path.append(entry := str(code.resolve()))
+    try:
+        for family in families:
+            family.load()
+    except ImportError as error:
+        raise InputError(f"{error}: install {code.parent / 'requirements.txt'}") from None
+    finally:
+        sys.path.remove(entry)

@@ -1,19 +1,26 @@
-"""One run of the driver on a job: search and finish it, or only fit something for export."""
+"""One run of the driver on a job: search and finish it, or fit or register a model of it."""
 
+import importlib
+import json
 import logging
 import math
+import threading
 import time
 from collections.abc import Callable
+from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
-from tuner.bundle import Model
+from tuner.bundle import Model, Recipe, read_manifest
 from tuner.cluster.pool import RayPool
 from tuner.data import Dataset
+from tuner.driver.champion import Contest, challenge
 from tuner.driver.executor import Control, StoppedError
 from tuner.driver.finishing import Finisher
 from tuner.driver.loop import search
 from tuner.files import remove_partial, replacing
 from tuner.plan import Plan
+from tuner.report import file as report
 from tuner.search.scheduler import Scheduler
 from tuner.store.folder import JobFolder
 from tuner.store.forecasts import ForecastStore
@@ -23,7 +30,8 @@ from tuner.worker import Problem
 
 log = logging.getLogger(__name__)
 
-WRAP_UP_SECONDS = 3.0  # choosing the ensemble, writing the model and the last of MLflow
+WRAP_UP_SECONDS = 3.0  # choosing the ensemble, the model's files, the report, the last of MLflow
+REPORT = "tuner.report.page"
 
 
 class Session:
@@ -43,13 +51,20 @@ class Session:
         self.scheduler = Scheduler(self.plan, self.state, record.append)
 
     def perform(self, task: str) -> str:
-        """Do `search`, `finish` or the fit of a trial, by its number. Returns the job's state."""
+        """Do `search`, `finish`, `register REQUEST` or a trial's fit, by its number.
+
+        REQUEST is a JSON file of the arguments of `register`, and is replaced by its result.
+        Returns the job's state.
+        """
         state = "failed" if task == "search" else self.state.phase
         try:
             if task == "search":
                 state = self.run()
             elif task == "finish":
                 self.finish()
+            elif task.startswith("register "):
+                request = Path(task.removeprefix("register "))
+                request.write_text(json.dumps(self.register(**json.loads(request.read_text()))))
             else:
                 self.fit_trial(int(task))
         finally:
@@ -70,14 +85,44 @@ class Session:
         return "finished"
 
     def finish(self, control: Control | None = None) -> None:
-        if self.state.result_is_current and self.folder.model().exists():
-            return
-        model, result = self.finisher(control).best()
-        self._write(model, self.folder.model())
-        self.record.append("chosen", **result)
+        # Imported while the workers refit, as the driver has nothing else to do then.
+        drawing = threading.Thread(target=importlib.import_module, args=[REPORT], daemon=True)
+        drawing.start()
+        if not (self.state.result_is_current and self.folder.model().exists()):
+            model, result = self.finisher(control).best()
+            self._write(model, self.folder.model())
+            self.record.append("chosen", **result)
+        drawing.join()
+        try:
+            if not report.is_current(self.folder, self.state):
+                importlib.import_module(REPORT).write_report(self.folder, self.state, self.dataset)
+        except Exception:  # the job is done all the same, and `tuner report` tries again
+            log.exception("the report could not be written")
 
     def fit_trial(self, number: int) -> None:
         self._write(self.finisher().single(self.state.trial(number)), self.folder.model(number))
+
+    def register(self, name: str, trial: int | None, force: bool) -> dict[str, Any]:
+        """Add a version of a fitted model, which becomes the champion if it earns that."""
+        from tuner.tracking.registry import RegisteredModel
+
+        registered = RegisteredModel(self.folder.workspace, self.plan.spec.tracking_uri, name)
+        manifest, champion = read_manifest(self.folder.model(trial)), registered.champion()
+        if not champion or force:
+            contest = Contest(True, "it was forced" if champion else "there was none")
+        else:
+            holdout, theirs = manifest["about"]["holdout"], registered.manifest(champion)
+            # On GPUs, a family that this job did not search may need a worker of its own.
+            self.pool.models |= (
+                {m["family"]["name"] for m in theirs["members"]} if theirs else set()
+            )
+            score = holdout["score"] if holdout else None
+            contest = challenge(self.finisher(), Recipe.read(manifest), score, theirs)
+        tags = {"job": self.state.name, "model": manifest["about"]["model"]}
+        outcome = f"{'Made' if contest.won else 'Not made'} the champion: {contest.reason}."
+        version = registered.add(self.folder.model(trial), outcome, tags, promote=contest.won)
+        holder = int(champion.version) if champion and not contest.won else version
+        return {"name": name, "version": version, "champion": holder, **asdict(contest)}
 
     def finisher(self, control: Control | None = None) -> Finisher:
         control = control or Control(lambda: math.inf, self.stop_requested)

@@ -1,13 +1,21 @@
-"""Copies a job's model out of its workspace, fitting it first if need be."""
+"""Copies a job's model to a folder or to the registry, fitting it first if need be."""
 
+import json
 import os
+import re
 import shutil
+import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from tuner.bundle import MANIFEST, load
-from tuner.errors import ConflictError, InputError
+from tuner.errors import ConflictError, InputError, TunerError
 from tuner.files import replacing
 from tuner.jobs.launch import Driver
+from tuner.pyfunc import input_example
+from tuner.spec import NAME_PATTERN
 from tuner.store.folder import JobFolder
 
 
@@ -31,13 +39,58 @@ def fitted_model(folder: JobFolder, trial: int | None = None) -> Path:
 
 def export(folder: JobFolder, out: str | os.PathLike[str], trial: int | None = None) -> Path:
     """Only an earlier export is replaced, and only by one that loads and forecasts."""
-    out = Path(out).resolve()
+    out = Path(out).expanduser().resolve()
     if out.exists() and not (
         out.is_dir() and ((out / MANIFEST).exists() or not any(out.iterdir()))
     ):
         raise InputError(f"{out} exists and is not an export; choose another folder")
     source = fitted_model(folder, trial)
     with replacing(out) as draft:
-        shutil.copytree(source, draft)
-        load(draft, trust_code=True)
+        shutil.copytree(source, draft, ignore=shutil.ignore_patterns("__pycache__"))
+        _check(draft)
     return out
+
+
+def _check(export: Path) -> None:
+    try:
+        model = load(export, trust_code=True)
+        forecast = model.predict(input_example(model))
+    except Exception as error:
+        raise TunerError(f"the exported model does not forecast: {error}") from error
+    if not np.isfinite(forecast[model.columns].to_numpy()).all():
+        raise TunerError("the exported model gives forecasts that are not finite")
+
+
+@dataclass(frozen=True)
+class Registration:
+    name: str
+    version: int
+    champion: int  # the version that has the alias now
+    won: bool
+    reason: str
+    score: float | None  # on the job's holdout, if the two were compared
+    champion_score: float | None
+
+
+def check_model_name(name: str) -> None:
+    if not re.fullmatch(NAME_PATTERN, name):
+        raise InputError(f"register is {name!r:.60}, but takes letters, digits and . _ - only")
+
+
+def register(
+    folder: JobFolder,
+    name: str,
+    trial: int | None = None,
+    *,
+    force: bool = False,
+    tracking_uri: str | None = None,
+) -> Registration:
+    """Add the model to the job's MLflow registry. The driver does it, since it may need to fit."""
+    check_model_name(name)
+    source = fitted_model(folder, trial)
+    _check(source)
+    with tempfile.TemporaryDirectory() as scratch:
+        request = Path(scratch, "request.json")
+        request.write_text(json.dumps({"name": name, "trial": trial, "force": force}))
+        Driver(folder, f"register {request}", tracking_uri=tracking_uri).wait()
+        return Registration(**json.loads(request.read_text()))

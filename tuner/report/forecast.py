@@ -9,7 +9,17 @@ from matplotlib.axes import Axes
 from tuner.data import Dataset
 from tuner.errors import InputError
 from tuner.metrics import band
-from tuner.report.style import BLUE, INK, Picture, label, panels, shortened, styled, thinned
+from tuner.report.style import (
+    BLUE,
+    INK,
+    Picture,
+    label,
+    panels,
+    short_time,
+    shortened,
+    styled,
+    thinned,
+)
 
 MOST_SERIES = 12
 DEFAULT_SERIES = 6
@@ -54,15 +64,12 @@ def draw_forecast(
     axes.plot(columns, point, color=BLUE, marker=marker, markersize=4)
 
     ticks = np.unique(np.linspace(first, stop - 1, 7)[1::2].round().astype(int))
-    times = (
-        dataset.times(ticks).astype(str).str.replace(r"(\d:\d\d):00([+-].*)?$", r"\1", regex=True)
-    )
-    axes.set_xticks(ticks, list(times))
+    axes.set_xticks(ticks, [short_time(time) for time in dataset.times(ticks).astype(str)])
     axes.margins(x=0.02)
     label(axes, title)
 
 
-def choose_rows(dataset: Dataset, series: list[str] | None) -> np.ndarray:
+def choose_rows(dataset: Dataset, series: list[str]) -> np.ndarray:
     """The named series, or else the first few."""
     names = dataset.series_names()
     if not series:

@@ -32,6 +32,7 @@ _environment.filters |= {
     ),
     "thousands": "{:,}".format,
     "percent": "{:.0%}".format,
+    "time": style.short_time,
     "value": search.show_value,
 }
 TEMPLATE = _environment.from_string((files("tuner.report") / "report.html").read_text("utf-8"))

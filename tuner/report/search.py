@@ -22,15 +22,15 @@ from tuner.store.state import JobState
 
 COLUMNS = 6
 # Inches: a parameter's cell, its plotting area, and that area's place in the cell.
-CELL = np.array([(WIDTH - 0.5) / COLUMNS, 1.35])
-AREA, INSET = CELL - (0.14, 0.55), np.array([0.55, 0.27])
+CELL = np.array([(WIDTH - 0.5) / COLUMNS, 1.45])
+AREA, INSET = CELL - (0.14, 0.65), np.array([0.55, 0.37])
 MOST_TRIALS = 250
 
 
 def _ceiling(scores: np.ndarray) -> float:
     """The top of a score axis, so that one diverged trial does not flatten the others."""
     best, middle = scores.min(), np.median(scores)
-    return float(min(scores.max(), best + 4 * (middle - best)) if middle > best else scores.max())
+    return float(min(scores.max(), max(best + 4 * (middle - best), 1.5 * best) or np.inf))
 
 
 def progress_chart(state: JobState, colours: dict[str, str], metric: str) -> str | None:
@@ -44,11 +44,11 @@ def progress_chart(state: JobState, colours: dict[str, str], metric: str) -> str
     best = np.minimum.accumulate(scores)
     gains = np.flatnonzero(np.diff(best, prepend=np.inf))
     axes.step([*times[gains], end], [*best[gains], best[-1]], where="post", color=INK, linewidth=1)
-    shown = np.union1d(thinned(len(trials)), gains)
-    clipped = np.minimum(scores, _ceiling(scores))
+    shown, top = np.union1d(thinned(len(trials)), gains), max(_ceiling(scores), scores[0])
     for family, colour in colours.items():
-        own = [position for position in shown if trials[position].model == family]
-        axes.plot(times[own], clipped[own], "o", color=colour, markersize=4.5)
+        own = shown[[trials[position].model == family for position in shown]]
+        for marker, part in (("o", own[scores[own] <= top]), ("^", own[scores[own] > top])):
+            axes.plot(times[part], np.minimum(scores[part], top), marker, color=colour, ms=4.5)
     if baseline := next((trial for trial in state.ranked() if trial.is_baseline), None):
         axes.plot([0, end], [baseline.score or 0] * 2, color=MUTED, linestyle="--", linewidth=1)
     axes.set_xlim(0, 1.01 * end)
@@ -79,8 +79,11 @@ def parameters_chart(study: Study, colour: str) -> str:
         share = "" if effect.share is None else f"  {effect.share:.0%}"
         title = shortened(effect.name, 17) + share
         write(corner + np.array([0, AREA[1] + 0.06]), title, "left", INK, 9)
-        for place, text, align in _marks(effect.dimension):
-            write(corner + np.array([AREA[0] * place, -0.14]), text, align)
+        marks = _marks(effect.dimension)
+        is_crowded = len(marks) * max(len(text) for _, text, _ in marks) > 21
+        for number, (place, text, align) in enumerate(marks):
+            drop = 0.27 if is_crowded and number % 2 else 0.14
+            write(corner + np.array([AREA[0] * place, -drop]), text, align)
         for height, score in ((0.03, best), (0.89, worst)) if column == 0 else ():
             write(corner + np.array([-0.04, AREA[1] * height]), f"{score:.4g}", "right")
 
@@ -99,7 +102,7 @@ def show_value(value: Value) -> str:
 def _marks(dimension: Dimension) -> list[tuple[float, str, str]]:
     """Place, text and alignment: each choice if there is room, or else the two ends."""
     if dimension.values and (dimension.size <= 4 or not dimension.is_ordered):
-        room = max(24 // len(dimension.values), 2)
+        room = max(42 // len(dimension.values), 2)
         return [
             (0.04 + 0.92 * dimension.position(value), shortened(show_value(value), room), "center")
             for value in dimension.values

@@ -88,6 +88,11 @@ def shortened(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[: length - 1]}…"
 
 
+def short_time(text: str) -> str:
+    """Without the zone, and without seconds that are zero."""
+    return re.sub(r"( \d\d:\d\d):00([+-].*)?$", r"\1", text)
+
+
 def as_svg(figure: Figure) -> str:
     """An element to place in HTML, which needs no prolog, metadata or namespaces."""
     text = io.StringIO()

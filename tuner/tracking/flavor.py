@@ -1,18 +1,26 @@
 """Writes a model as a folder that both `tuner.load` and MLflow open."""
 
+import tempfile
 from pathlib import Path
 
-import mlflow.pyfunc
+import mlflow  # first and alone, so that it waits for the mirror's thread to finish importing it
 
-import tuner
+from tuner import pyfunc
 from tuner.bundle import Model
+from tuner.tracking.environment import gather
+from tuner.tracking.signature import signature_of
 
 
 def save_model(model: Model, folder: Path) -> None:
-    mlflow.pyfunc.save_model(
-        str(folder),
-        loader_module="tuner.pyfunc",
-        code_paths=[str(Path(tuner.__file__).parent)],
-        pip_requirements=["numpy", "pandas"],
-    )
+    """It does not run the model, so it imports neither torch nor a user's code."""
+    with tempfile.TemporaryDirectory() as code:
+        requirements = gather([member.family for member in model.members], Path(code))
+        mlflow.pyfunc.save_model(
+            str(folder),
+            loader_module=pyfunc.__name__,
+            code_paths=[str(path) for path in Path(code).iterdir()],
+            pip_requirements=requirements,
+            signature=signature_of(model),
+            input_example=pyfunc.input_example(model),
+        )
     model.save(folder)

@@ -1,6 +1,7 @@
 """A job as MLflow shows it: an experiment, a parent run, and a child run per trial."""
 
 import json
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,12 +13,15 @@ from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 from tuner import summary
 from tuner.data import write_table
 from tuner.plan import Plan
+from tuner.report import file as report
 from tuner.store.folder import JobFolder
 from tuner.store.record import Record
 from tuner.store.state import Trial
 from tuner.tracking.store import open_client
 
 JOB_TAG, TRIAL_TAG, STATE_TAG = "tuner.job", "tuner.trial", "state"
+MODEL_TAG = "tuner.model"  # when the model that the parent run holds was chosen
+MODEL_TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 RUN_STATUS = {"complete": "FINISHED", "finished": "FINISHED", "failed": "FAILED"}  # else KILLED
 
 
@@ -31,14 +35,20 @@ class JobRuns:
     def __init__(self, folder: JobFolder, record: Record, plan: Plan) -> None:
         self.folder, self.state, self.plan = folder, record.state, plan
         self.client = open_client(folder.workspace, plan.spec.tracking_uri)
+        self._query = f"tags.`{JOB_TAG}` = '{self.state.id}'"
         self.experiment = self._experiment()
         self.runs: dict[str | None, str] = {}  # by trial number; None is the parent
         self.logged: set[int] = set()
+        self.uploaded: str | None = None
         for run in self._existing():
             number = run.data.tags.get(TRIAL_TAG)
             self.runs[number] = run.info.run_id
             deleted = run.info.lifecycle_stage == "deleted"
-            if number is not None and (run.info.status != "RUNNING" or deleted):
+            if number is None:
+                self.uploaded = run.data.tags.get(MODEL_TAG)
+                if deleted:  # it would refuse every write
+                    self.client.restore_run(run.info.run_id)
+            elif run.info.status != "RUNNING" or deleted:
                 self.logged.add(int(number))
         self.parent = self._run(None, self.state.name, self.state.created, {})
         self.client.update_run(self.parent, "RUNNING")
@@ -93,26 +103,31 @@ class JobRuns:
         with tempfile.TemporaryDirectory() as scratch:
             Path(scratch, "best_config.yaml").write_text(summary.best_configurations(state))
             write_table(pd.DataFrame(summary.leaderboard(state)), Path(scratch, "leaderboard.csv"))
+            if report.is_current(self.folder, state):
+                shutil.copy(report.path_of(self.folder), scratch)
             self.client.log_artifacts(self.parent, scratch)
-        if result:
+        if result and self.uploaded != str(result["time"]):
             self.client.log_artifacts(self.parent, str(self.folder.model()), "model")
+            self.client.set_tag(self.parent, MODEL_TAG, str(result["time"]))
         self.client.set_terminated(self.parent, RUN_STATUS.get(ending, "KILLED"))
 
     def _experiment(self) -> str:
         """The job's own experiment, under its name unless another job has that on this server."""
         state, remote = self.state, self.plan.spec.tracking_uri
+        # Found by its tag, since a user may have renamed or deleted it.
+        for own in self.client.search_experiments(ViewType.ALL, filter_string=self._query):
+            if own.lifecycle_stage == "deleted":
+                self.client.restore_experiment(own.experiment_id)
+            return str(own.experiment_id)
+        location = None if remote else (self.folder.workspace.artifacts / state.id).as_uri()
         for name in (state.name, f"{state.name}-{state.id[:8]}"):
-            found = self.client.get_experiment_by_name(name)
-            if not found:
-                location = None if remote else (self.folder.workspace.artifacts / state.id).as_uri()
-                tags = {JOB_TAG: state.id, "mlflow.experimentKind": "custom_model_development"}
+            if not self.client.get_experiment_by_name(name):
+                tags = {JOB_TAG: state.id, **MODEL_TRAINING}
                 return str(self.client.create_experiment(name, location, tags))
-            if found.tags.get(JOB_TAG) == state.id:
-                return str(found.experiment_id)
         raise RuntimeError(f"the experiment name {name} is taken")
 
     def _existing(self) -> Iterator[Run]:
-        token, query = None, f"tags.`{JOB_TAG}` = '{self.state.id}'"
+        token, query = None, self._query
         while True:
             page = self.client.search_runs([self.experiment], query, ViewType.ALL, page_token=token)
             yield from page

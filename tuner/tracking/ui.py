@@ -1,0 +1,48 @@
+"""python -m tuner.tracking.ui WORKSPACE STORE SOCKET: MLflow's UI, until standard input closes.
+
+It serves MLflow's Flask application alone, in this one process. `mlflow server` would wrap it in
+workers and in more routes, among them an assistant that runs shell commands.
+"""
+
+import logging
+import os
+import sys
+import threading
+from pathlib import Path
+
+from tuner.store.folder import Workspace
+from tuner.tracking.store import prepare
+
+
+def main() -> None:
+    workspace, store, listener = Workspace(Path(sys.argv[1])), sys.argv[2], int(sys.argv[3])
+    threading.Thread(target=_leave_with_launcher, daemon=True).start()
+    # MLflow reads these as its server is imported. Inherited ones could switch off its host checks.
+    for name in [name for name in os.environ if name.startswith("MLFLOW_SERVER_")]:
+        del os.environ[name]
+    os.environ.update(
+        _MLFLOW_SERVER_FILE_STORE=store,
+        _MLFLOW_SERVER_REGISTRY_STORE=store,
+        _MLFLOW_SERVER_ARTIFACT_ROOT=workspace.artifacts.as_uri(),
+        MLFLOW_SERVER_ENABLE_JOB_EXECUTION="false",
+        MLFLOW_ENABLE_AI_GATEWAY="false",
+    )
+    if store == workspace.tracking_uri:
+        prepare(workspace)
+    from mlflow.server import app, handlers
+    from werkzeug.serving import make_server
+
+    handlers.initialize_backend_stores(store, store, workspace.artifacts.as_uri())
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = make_server("127.0.0.1", 0, app, threaded=True, fd=listener)
+    print("ready", flush=True)
+    server.serve_forever()
+
+
+def _leave_with_launcher() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()
