@@ -17,9 +17,9 @@ def _pass_gate(desk, params, cutoff):
     seen = ("CUDA_VISIBLE_DEVICES", "JAX_PLATFORMS", "PJRT_NPROC", "OMP_NUM_THREADS")
     seen += ("MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
     fit |= {"code": tuner.__file__, "environment": {name: os.getenv(name) for name in seen}}
-    with (desk / "fits").open("a") as fits:
-        fits.write(json.dumps(fit) + "\n")
-    position = (desk / "fits").read_text().count("\n")
+    with (desk / "fits").open("ab", buffering=0) as fits:
+        fits.write(json.dumps(fit).encode() + b"\n")
+        position = (desk / "fits").read_bytes()[: fits.tell()].count(b"\n")
     while position > float((desk / "gate").read_text() or 0):
         time.sleep(0.02)
 

@@ -15,6 +15,9 @@ from support import cli, command, shop_sales, wait_until
 from tuner import summary
 from tuner.store.folder import Workspace
 
+MOODS = ["calm", "hang", "crash", "greedy", "hog"]
+SPACE = {"bias": {"min": -2.0, "max": 2.0}, "mood": MOODS, "pause": 0.001, "steps": 1}
+
 
 class Rig:
     def __init__(self, root, workspace=None):
@@ -24,14 +27,15 @@ class Rig:
         self.workspace = Workspace(workspace or self.private / "workspace")
         self.data, self.family = self.private / "sales.csv", self.private / "moody.py"
         shop_sales().to_csv(self.data, index=False)
-        for name in ("moody.py", "moody.yaml"):
-            shutil.copy(Path(__file__).with_name(name), self.private)
+        shutil.copy(Path(__file__).with_name("moody.py"), self.family)
+        space = SPACE | {"desk": str(self.desk)}
+        self.family.with_suffix(".yaml").write_text(yaml.safe_dump({"moody": space}))
         (self.desk / "fits").touch()
         self.environment, self.started = {}, []
         self.allow("inf")
 
     def space(self, **changes):
-        return {"moody": {"desk": str(self.desk), "mood": "calm"} | changes}
+        return {"moody": {"mood": "calm"} | changes}
 
     def run(self, *options, name="job", trials=4, space=None):
         """The arguments of a `tuner run` in which every trial takes two fits."""
@@ -106,8 +110,8 @@ class Rig:
 
     def close(self):
         for process in self.started:
-            process.kill()  # its driver leaves with it
-            process.communicate()
+            with process:
+                process.kill()  # its driver leaves with it
 
 
 def ended(process, expect=0):

@@ -1,4 +1,4 @@
-"""The guard would see Ray's question about the cloud. No socket here is aimed at such an address."""
+"""The guard would see Ray's question about the cloud. No socket here is aimed at its address."""
 
 import socket
 import subprocess

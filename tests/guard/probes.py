@@ -11,9 +11,15 @@ import os
 import re
 import signal
 import sys
+from pathlib import Path
 
 ROLES = {"tuner.driver": "driver", "default_worker.py": "worker"}
 ROLE = next((role for sign, role in ROLES.items() if sign in " ".join(sys.orig_argv)), "other")
+
+
+def _writes(event, arguments):
+    opens = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+    return opens or event in ("os.mkdir", "sqlite3.connect")
 
 
 def _trace(path):
@@ -23,16 +29,14 @@ def _trace(path):
         os.write(log, (json.dumps([os.getpid(), ROLE, kind, what]) + "\n").encode())
 
     def hook(event, arguments):
-        if event == "import" and arguments[0].partition(".")[0] in ("torch", "jax"):
-            if arguments[0].count(".") <= 1:
-                note("import", arguments[0].partition(".")[0])
+        if event == "import" and (heavy := re.fullmatch(r"(torch|jax)(\.\w+)?", arguments[0])):
+            note("import", heavy[1])
         elif event == "socket.bind" and isinstance(arguments[1], tuple):
             note("bind", arguments[1][0])
-        elif event in ("os.mkdir", "sqlite3.connect") or (
-            event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
-        ):
-            if not isinstance(arguments[0], int) and not os.path.isdir(arguments[0]):  # noqa: PTH112
-                note("write", os.path.abspath(os.fsdecode(arguments[0])))  # noqa: PTH100
+        elif _writes(event, arguments) and not isinstance(arguments[0], int):
+            path = Path(os.fsdecode(arguments[0])).absolute()
+            if not path.is_dir():
+                note("write", str(path))
 
     note("start", "")
     sys.addaudithook(hook)
