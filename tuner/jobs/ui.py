@@ -4,17 +4,13 @@ import socket
 import subprocess
 import sys
 from collections.abc import Callable
-from urllib.parse import urlencode
 
 from tuner.errors import InputError, TunerError
 from tuner.processes import child_environment
 from tuner.store.folder import Workspace
-from tuner.store.state import JobState
+from tuner.tracking.view import page
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
-# Without this, MLflow opens in its view for language models.
-VIEW = {"workflowType": "machine_learning"}
-COLUMNS = ("metrics.`score`", "metrics.`partial_score`", "tags.`state`", "params.`model`")
 
 
 def browse(
@@ -26,8 +22,9 @@ def browse(
         raise InputError(f"there are no jobs in {workspace.path}; name another with --workspace")
     state = max(states, key=lambda state: state.created, default=None)
     store = (state and state.plan["spec"]["tracking_uri"]) or workspace.tracking_uri
+    path = page(state.mlflow.get("experiment_id") if state else None)
     if store.startswith(("http://", "https://")):
-        announce(store.rstrip("/") + _page(state))
+        announce(store.rstrip("/") + path)
         return
     with _listen(port) as listener:
         address = f"http://{HOST}:{listener.getsockname()[1]}"
@@ -43,7 +40,7 @@ def browse(
     with server:
         try:
             if server.stdout and server.stdout.readline():
-                announce(address + _page(state))
+                announce(address + path)
             raise TunerError(f"the MLflow server ended with status {server.wait()}")
         finally:
             server.kill()
@@ -56,15 +53,3 @@ def _listen(port: int | None) -> socket.socket:
         if port is None:
             return socket.create_server((HOST, 0))
         raise InputError(f"cannot use port {port}: {error.strerror}; choose another") from None
-
-
-def _page(state: JobState | None) -> str:
-    if not state or not state.mlflow:
-        return f"/#/experiments?{urlencode(VIEW)}"
-    view = VIEW | {
-        "searchFilter": "tags.state != 'finished'",
-        "orderByKey": COLUMNS[0],
-        "orderByAsc": "true",
-        "selectedColumns": ",".join(COLUMNS),
-    }
-    return f"/#/experiments/{state.mlflow['experiment_id']}/runs?{urlencode(view)}"

@@ -21,5 +21,5 @@ def is_current(folder: JobFolder, state: JobState) -> bool:
     try:
         with path_of(folder).open(encoding="utf-8") as file:
             return file.readline() == first_line(state)
-    except FileNotFoundError:
+    except OSError:
         return False

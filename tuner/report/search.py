@@ -51,7 +51,7 @@ def progress_chart(state: JobState, colours: dict[str, str], metric: str) -> str
             axes.plot(times[part], np.minimum(scores[part], top), marker, color=colour, ms=4.5)
     if baseline := next((trial for trial in state.ranked() if trial.is_baseline), None):
         axes.plot([0, end], [baseline.score or 0] * 2, color=MUTED, linestyle="--", linewidth=1)
-    axes.set_xlim(0, 1.01 * end)
+    axes.set_xlim(left=0)
     label(axes, f"{metric} on the folds", "seconds")
     return as_svg(figure)
 

@@ -61,7 +61,7 @@ def _carry(families: list[Family], code: Path) -> set[str]:
         if published and name not in own:
             needed.update(published)
         elif found := importlib.util.find_spec(name):
-            for location in filter(None, found.submodule_search_locations or [found.origin]):
+            for location in found.submodule_search_locations or [str(found.origin)]:
                 for file in _copy(Path(location), code, (".py",)):
                     waiting += _imports(file.read_bytes())
     return needed

@@ -11,8 +11,8 @@ from mlflow.exceptions import MlflowException
 
 from tuner.bundle import MANIFEST
 from tuner.store.folder import Workspace
-from tuner.tracking.runs import MODEL_TRAINING
 from tuner.tracking.store import open_client
+from tuner.tracking.view import MODEL_TRAINING
 
 ALIAS = "champion"
 # Versions keep their files here, so that they outlive their jobs. No job's name has a space.

@@ -18,10 +18,10 @@ from tuner.store.folder import JobFolder
 from tuner.store.record import Record
 from tuner.store.state import Trial
 from tuner.tracking.store import open_client
+from tuner.tracking.view import JOB_VIEW
 
 JOB_TAG, TRIAL_TAG, STATE_TAG = "tuner.job", "tuner.trial", "state"
 MODEL_TAG = "tuner.model"  # when the model that the parent run holds was chosen
-MODEL_TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 RUN_STATUS = {"complete": "FINISHED", "finished": "FINISHED", "failed": "FAILED"}  # else KILLED
 
 
@@ -122,7 +122,7 @@ class JobRuns:
         location = None if remote else (self.folder.workspace.artifacts / state.id).as_uri()
         for name in (state.name, f"{state.name}-{state.id[:8]}"):
             if not self.client.get_experiment_by_name(name):
-                tags = {JOB_TAG: state.id, **MODEL_TRAINING}
+                tags = {JOB_TAG: state.id, **JOB_VIEW}
                 return str(self.client.create_experiment(name, location, tags))
         raise RuntimeError(f"the experiment name {name} is taken")
 

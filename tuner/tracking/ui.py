@@ -8,10 +8,19 @@ import logging
 import os
 import sys
 import threading
+import warnings
 from pathlib import Path
+
+from flask import Response, request
 
 from tuner.store.folder import Workspace
 from tuner.tracking.store import prepare
+
+# The page would open the assistant's panel on a first visit, and keep a button for it.
+WITHOUT_ASSISTANT = (
+    b"<script>localStorage['mlflow.assistant.fab.autoOpenedOnFirstLoad_v1'] = true</script>"
+    b"<style>button[data-assistant-ui] { display: none !important }</style>"
+)
 
 
 def main() -> None:
@@ -29,14 +38,23 @@ def main() -> None:
     )
     if store == workspace.tracking_uri:
         prepare(workspace)
+    warnings.simplefilter("ignore")  # about MLflow's own dependencies
     from mlflow.server import app, handlers
     from werkzeug.serving import make_server
 
     handlers.initialize_backend_stores(store, store, workspace.artifacts.as_uri())
+    app.after_request(_hide_assistant)
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = make_server("127.0.0.1", 0, app, threaded=True, fd=listener)
     print("ready", flush=True)
     server.serve_forever()
+
+
+def _hide_assistant(response: Response) -> Response:
+    if request.path == "/" and response.status_code == 200:
+        response.direct_passthrough = False
+        response.data = response.data.replace(b"</head>", WITHOUT_ASSISTANT + b"</head>")
+    return response
 
 
 def _leave_with_launcher() -> None:

@@ -1,0 +1,110 @@
+import copy
+import shutil
+
+import pytest
+from pandas.testing import assert_frame_equal
+from shipping_support import SHOPS, copy_of, inline_job, mlflow_server, newer_sales, write_family
+from support import cli, shop_sales
+
+import tuner
+from tuner.bundle import Recipe, read_manifest
+from tuner.driver.champion import challenge
+from tuner.jobs import control
+from tuner.tracking.store import open_client
+
+
+@pytest.fixture(scope="module")
+def job(tmp_path_factory):
+    root = tmp_path_factory.mktemp("contest")
+    return inline_job(root, shop_sales(), models=write_family(root), trials=2, **SHOPS)
+
+
+@pytest.fixture
+def manifest(job):
+    return read_manifest(job.folder.model())
+
+
+def of_one(manifest, name, params, source=None):
+    member = {"family": {"name": name, "source": source}, "params": params, "weight": 1, "trial": 0}
+    return copy.deepcopy(manifest) | {"members": [member]}
+
+
+def test_only_a_better_model_wins(job, manifest):
+    holdout, naive = manifest["about"]["holdout"], of_one(manifest, "naive", {"kind": "naive"})
+    better = challenge(job, Recipe.read(manifest), holdout["score"], naive)
+    assert better.won
+    assert better.champion_score == pytest.approx(holdout["baselines"]["naive"])
+    assert not challenge(job, Recipe.read(naive), None, manifest).won
+    tie = challenge(job, Recipe.read(manifest), holdout["score"], manifest)
+    assert not tie.won
+    assert tie.champion_score == pytest.approx(holdout["score"], rel=1e-9)
+
+
+def test_a_champion_with_other_quantiles_and_its_own_code_is_refitted_with_ours(job, manifest):
+    champion = of_one(manifest, "level", {"shift": 5.0}, source="raise SystemExit")
+    champion["setup"]["levels"], champion["finish"]["widening"] = [0.2, 0.8], [1.1, 1.2]
+    assert challenge(job, Recipe.read(manifest), None, champion).won
+
+
+def test_a_champion_that_cannot_be_compared_stays(job, manifest):
+    for champion, reason in [
+        (None, "not a model that this tuner can refit"),
+        (of_one(manifest, "other", {}, source=""), "other is not in this job"),
+        (of_one(manifest, "level", {"shift": 11.0}, source=""), "is too far"),
+    ]:
+        contest = challenge(job, Recipe.read(manifest), 0.0, champion)
+        assert not contest.won
+        assert reason in contest.reason
+
+
+@pytest.mark.parametrize("arguments", [[], ["--out", "x", "--force"], ["--register", "a/b"]])
+def test_export_checks_its_options_first(tmp_path, arguments):
+    assert "register" in cli("export", "none", *arguments, expect=2, cwd=tmp_path).stderr
+
+
+@pytest.mark.slow
+def test_the_alias_moves_by_merit_or_force_and_versions_outlive_jobs(
+    finished_job, tmp_path, load_pyfunc, monkeypatch
+):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "")  # `open_client` sets it
+    good = copy_of(finished_job, tmp_path)
+    home, models = good.workspace, write_family(tmp_path)
+    poor = inline_job(home.path, shop_sales(), models=models, trials=1, name="poor", **SHOPS).folder
+
+    def register(*arguments):
+        return cli("export", *arguments, "--register", "sales", "--workspace", home.path).stdout
+
+    assert "version 1.\nIt is the champion" in register("poor", "--trial", 0)
+    # Only a job that has the custom family can refit it.
+    assert "Version 1 stays the champion" in register("shops")
+    assert "version 3.\nIt is the champion: on the holdout" in register("poor")
+    forced = tuner.Job(poor).register("sales", trial=0, force=True)
+    assert (forced.version, forced.champion) == (4, 4)
+
+    expected = tuner.load(poor.model(0), trust_code=True).predict(newer_sales())
+    control.delete(poor)
+    moved = type(home)(shutil.move(home.path, tmp_path / "moved"))
+    open_client(moved, None)
+    assert_frame_equal(load_pyfunc("models:/sales@champion").predict(newer_sales()), expected)
+
+
+@pytest.mark.slow
+def test_a_server_keeps_its_own_copy_of_a_version(tmp_path, load_pyfunc, monkeypatch):
+    store = f"sqlite:///{tmp_path}/server.db"
+    with mlflow_server(
+        "server", "--backend-store-uri", store, "--workers", "1", cwd=tmp_path
+    ) as http:
+        uri = str(http.base_url)
+        options = SHOPS | {"models": write_family(tmp_path), "trials": 1, "tracking_uri": uri}
+        job = tuner.Job(inline_job(tmp_path / "home", shop_sales(), **options).folder)
+        assert job.register("sales").won
+        again = job.register("sales")
+        assert (again.version, again.champion) == (2, 1)
+        assert again.score == pytest.approx(again.champion_score)
+        link = cli("ui", "--workspace", tmp_path / "home").stdout
+        assert link.startswith(f"{uri}/#/experiments/{job.status['mlflow']['experiment_id']}/")
+
+        expected = tuner.load(job.folder.model(), trust_code=True).predict(newer_sales())
+        control.delete(job.folder)
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+        assert_frame_equal(load_pyfunc("models:/sales@champion").predict(newer_sales()), expected)
