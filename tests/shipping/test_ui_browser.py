@@ -55,7 +55,7 @@ def test_a_taken_port_or_an_empty_workspace_is_bad_input(finished_job, tmp_path)
 def test_a_browser_sees_the_best_trial_first_and_compares_trials(finished_job, tmp_path):
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=60_000)
+    expect.set_options(timeout=30_000)
     trials = finished_job.leaderboard.dropna(subset="trial")
     with ui(copy_of(finished_job, tmp_path)) as (url, _), sync_playwright() as playwright:
         browser = playwright.chromium.launch(
@@ -78,6 +78,9 @@ def test_a_browser_sees_the_best_trial_first_and_compares_trials(finished_job, t
             row.get_by_role("checkbox").check()
         page.get_by_text("Compare", exact=True).click()
         expect(page.get_by_text("Comparing 3 Runs").first).to_be_visible()
-        expect(page.locator(".parcoords .axis-title", has_text="learning_rate")).to_be_visible()
+        axes = page.locator(".axis-title")
+        expect(axes.last).to_have_text("score")
+        assert set(axes.all_text_contents()[:-1]) & set().union(*trials["params"][:3])
+        expect(page.get_by_role("link", name="Runs", exact=True)).to_be_visible()
         page.screenshot(path=tmp_path / "compare.png")
     assert all(address.startswith((url.partition("#")[0], "blob:")) for address in requests)

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from tuner.bundle import Model, Recipe, read_manifest
-from tuner.cluster.pool import RayPool
+from tuner.cluster.pool import JAX_MODEL, RayPool
 from tuner.data import Dataset
 from tuner.driver.champion import Contest, challenge
 from tuner.driver.executor import Control, StoppedError
@@ -57,14 +57,16 @@ class Session:
         Returns the job's state.
         """
         state = "failed" if task == "search" else self.state.phase
+        if task.startswith("register "):
+            self.mirror.close(state)  # first: MLflow's lazy imports are not safe from two threads
+            request = Path(task.removeprefix("register "))
+            request.write_text(json.dumps(self.register(**json.loads(request.read_text()))))
+            return state
         try:
             if task == "search":
                 state = self.run()
             elif task == "finish":
                 self.finish()
-            elif task.startswith("register "):
-                request = Path(task.removeprefix("register "))
-                request.write_text(json.dumps(self.register(**json.loads(request.read_text()))))
             else:
                 self.fit_trial(int(task))
         finally:
@@ -112,10 +114,8 @@ class Session:
             contest = Contest(True, "it was forced" if champion else "there was none")
         else:
             holdout, theirs = manifest["about"]["holdout"], registered.manifest(champion)
-            # On GPUs, a family that this job did not search may need a worker of its own.
-            self.pool.models |= (
-                {m["family"]["name"] for m in theirs["members"]} if theirs else set()
-            )
+            # On GPUs, that family has workers of its own, and the champion may use it.
+            self.pool.models.add(JAX_MODEL)
             score = holdout["score"] if holdout else None
             contest = challenge(self.finisher(), Recipe.read(manifest), score, theirs)
         tags = {"job": self.state.name, "model": manifest["about"]["model"]}

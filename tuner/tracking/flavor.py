@@ -3,7 +3,7 @@
 import tempfile
 from pathlib import Path
 
-import mlflow  # first and alone, so that it waits for the mirror's thread to finish importing it
+import mlflow  # before its submodules, or it can deadlock with the mirror's thread
 
 from tuner import pyfunc
 from tuner.bundle import Model

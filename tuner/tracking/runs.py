@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import mlflow  # noqa: F401  # before its submodules, or two threads that import it can deadlock
 import pandas as pd
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 
@@ -70,7 +71,8 @@ class JobRuns:
         # Only complete trials have a `score`, so sorting by it never puts a pruned one first.
         if trial.score is not None:
             scores = {"score": trial.score, **trial.metrics}
-            metrics += [Metric(name, value, ended, 0) for name, value in scores.items()]
+            # First, since MLflow's comparison plots start with the metric that came first.
+            metrics[:0] = [Metric(name, value, ended, 0) for name, value in scores.items()]
         elif known := trial.best_known:
             metrics.append(Metric("partial_score", known[1], ended, 0))
 

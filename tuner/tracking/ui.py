@@ -16,8 +16,10 @@ from flask import Response, request
 from tuner.store.folder import Workspace
 from tuner.tracking.store import prepare
 
-# The page would open the assistant's panel on a first visit, and keep a button for it.
-WITHOUT_ASSISTANT = (
+# The page would open the assistant's panel, keep a button for it, and fall back to its view for
+# language models whenever a link names no view.
+PAGE_SETTINGS = (
+    b"<script>localStorage['mlflow.workflowType_v1'] = '\"machine_learning\"'</script>"
     b"<script>localStorage['mlflow.assistant.fab.autoOpenedOnFirstLoad_v1'] = true</script>"
     b"<style>button[data-assistant-ui] { display: none !important }</style>"
 )
@@ -43,17 +45,17 @@ def main() -> None:
     from werkzeug.serving import make_server
 
     handlers.initialize_backend_stores(store, store, workspace.artifacts.as_uri())
-    app.after_request(_hide_assistant)
+    app.after_request(_with_settings)
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = make_server("127.0.0.1", 0, app, threaded=True, fd=listener)
     print("ready", flush=True)
     server.serve_forever()
 
 
-def _hide_assistant(response: Response) -> Response:
+def _with_settings(response: Response) -> Response:
     if request.path == "/" and response.status_code == 200:
         response.direct_passthrough = False
-        response.data = response.data.replace(b"</head>", WITHOUT_ASSISTANT + b"</head>")
+        response.data = response.data.replace(b"</head>", PAGE_SETTINGS + b"</head>")
     return response
 
 
