@@ -123,8 +123,8 @@ def _export(
     if given := [option for option, value in local_only.items() if value]:
         raise InputError(f"--{given[0].replace('_', '-')} does not work with --server")
     if out is None:
-        raise InputError("out is required")
-    target = Path(out).resolve()
+        raise InputError("give --out DIR")
+    target = Path(out).expanduser().resolve()
     is_export = target.is_dir() and ((target / MANIFEST).exists() or not any(target.iterdir()))
     if target.exists() and not is_export:
         raise InputError(f"{target} exists and is not an export; choose another folder")

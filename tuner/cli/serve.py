@@ -1,6 +1,7 @@
 """tuner serve."""
 
 import os
+from contextlib import suppress
 from typing import Any
 
 import click
@@ -23,7 +24,8 @@ def serve(workspace: Workspace, **options: Any) -> None:
     from tuner.server.app import serve
 
     options["tracking_uri"] = options["tracking_uri"] or os.getenv("TUNER_TRACKING_URI") or None
-    serve(workspace, parse(Settings, options))
+    with suppress(KeyboardInterrupt):
+        serve(workspace, parse(Settings, options))
 
 
 COMMANDS = (serve,)

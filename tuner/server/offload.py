@@ -11,33 +11,42 @@ from typing import Any, TypeVar
 from tuner.errors import TunerError
 
 PROCESSES = 2
-TASKS_PER_PROCESS = 50  # JAX never gives back all that it takes
+TASKS_PER_POOL = 100  # JAX never gives back all that it takes
 
 Result = TypeVar("Result")
 
 
 class Offload:
     def __init__(self) -> None:
-        self._pool, self._lock = _new_pool(), threading.Lock()
+        self._pool, self._tasks, self._lock = _new_pool(), 0, threading.Lock()
 
     def run(self, task: Callable[..., Result], *arguments: Any) -> Result:
         # A pool also breaks when a process dies idle, or on another request's task.
         for _ in range(2):
-            pool = self._pool
             try:
-                return pool.submit(task, *arguments).result()
+                with self._lock:
+                    # max_tasks_per_child would do this, but it can leave tasks waiting for ever.
+                    if self._tasks >= TASKS_PER_POOL:
+                        self._renew()
+                    pool, self._tasks = self._pool, self._tasks + 1
+                    outcome = pool.submit(task, *arguments)
+                return outcome.result()
             except BrokenExecutor:
                 with self._lock:
-                    self._pool = _new_pool() if self._pool is pool else self._pool
+                    if self._pool is pool:
+                        self._renew()
         raise TunerError("the process that served this request died, probably out of memory")
 
     def close(self) -> None:
         self._pool.shutdown(cancel_futures=True)
 
+    def _renew(self) -> None:
+        self._pool.shutdown(wait=False)
+        self._pool, self._tasks = _new_pool(), 0
+
 
 def _new_pool() -> ProcessPoolExecutor:
-    context = multiprocessing.get_context("spawn")
-    return ProcessPoolExecutor(PROCESSES, context, _begin, max_tasks_per_child=TASKS_PER_PROCESS)
+    return ProcessPoolExecutor(PROCESSES, multiprocessing.get_context("spawn"), _begin)
 
 
 def _begin() -> None:

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from tuner import summary
-from tuner.errors import UnknownJobError
+from tuner.errors import TunerError, UnknownJobError
 from tuner.server.errors import without_paths
 from tuner.server.marks import Ticket
 from tuner.store.folder import JobFolder, Workspace
@@ -62,12 +62,12 @@ class Statuses:
         """Newest first, and how many jobs there are in all."""
         created = {}
         for name in self.workspace.names():
-            with suppress(UnknownJobError):  # deleted just now
+            with suppress(UnknownJobError, TunerError):  # deleted just now, or damaged
                 folder = self.workspace.job(name)
                 created[name] = _created(folder, _incarnation(folder))
         found = []
         for name in sorted(created, key=lambda name: -created[name])[offset : offset + limit]:
-            with suppress(UnknownJobError):
+            with suppress(UnknownJobError, TunerError):
                 found.append(self.of(name))
         return found, len(created)
 
