@@ -43,7 +43,7 @@ class Daemon:
 class Cluster:
     """A head without cores, which takes nodes of one core each."""
 
-    def __init__(self, *head_options):
+    def __init__(self):
         self.folder = Path(tempfile.mkdtemp(prefix="ray-", dir="/tmp"))  # socket paths are short
         # Without this file in its home, a head asks cloud metadata addresses where it is.
         (self.folder / "ray_bootstrap_config.yaml").write_text("{}")
@@ -58,7 +58,11 @@ class Cluster:
         line = [Path(sys.executable).with_name("ray"), "start", "--head", "--block", "--port", port]
         line += ["--num-cpus", 0, "--num-gpus", 0, "--object-store-memory", 100 * 2**20]
         line += ["--dashboard-agent-listen-port", 0, "--min-worker-port", 0, "--max-worker-port", 0]
-        self.head = self._start([*line, *head_options], {})
+        try:
+            self._start([*line, "--include-dashboard", "false"], {})
+        except BaseException:
+            self.close()
+            raise
 
     def add_node(self, **environment):
         return self._start(

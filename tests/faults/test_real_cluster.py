@@ -7,7 +7,7 @@ import sys
 import pytest
 from rig import ended, family_of
 from servers import Cluster, free_port
-from support import SMALL_SPACE, wait_until
+from support import SMALL_SPACE
 
 REWRITE_VERSION = """
 import json, sys
@@ -17,10 +17,19 @@ metadata = json.loads(gcs.internal_kv_get(key, b"cluster")) | {"ray_version": sy
 gcs.internal_kv_put(key, json.dumps(metadata).encode(), True, b"cluster")
 """
 
+AWAIT_DEMAND = """
+import sys, time
+from ray._raylet import GcsClient
+from ray.autoscaler.v2.sdk import get_cluster_resource_state
+gcs = GcsClient(address=sys.argv[1])
+while not get_cluster_resource_state(gcs).pending_gang_resource_requests:
+    time.sleep(0.1)
+"""
+
 
 @pytest.fixture
 def cluster(rig):
-    cluster = Cluster("--include-dashboard", "false")
+    cluster = Cluster()
     rig.environment |= cluster.client_environment
     yield cluster
     cluster.close()
@@ -65,20 +74,20 @@ def test_each_mismatch_is_named_and_nodes_can_be_waited_for(rig, cluster):
         assert "Traceback" not in message
         return message
 
-    def pretend(version):
-        line = [sys.executable, "-c", REWRITE_VERSION, cluster.address, version]
-        subprocess.run(line, env=os.environ | cluster.client_environment, check=True)
+    def ask(script, *arguments):
+        line = [sys.executable, "-c", script, cluster.address, *arguments]
+        subprocess.run(line, env=os.environ | cluster.client_environment, check=True, timeout=120)
 
     assert "token" in refusal("token", RAY_AUTH_TOKEN="0" * 32).lower()
-    pretend("2.0.0")
+    ask(REWRITE_VERSION, "2.0.0")
     message = refusal("version")
     assert "2.0.0" in message and ray.__version__ in message
-    pretend(ray.__version__)
+    ask(REWRITE_VERSION, ray.__version__)
     assert "has room for 0" in refusal("empty", "--wait-for-nodes", 1)
     assert "no usable GPU" in refusal("gpu", "--device", "cuda")
 
     waiting = rig.start(*rig.run("--ray-address", cluster.address, "--wait-for-nodes", "4m"))
-    wait_until(lambda: "job" in rig.workspace.names() and rig.status()["pid"])
+    ask(AWAIT_DEMAND)
     node = cluster.add_node(TUNER_PROBE_HIDE="torch")
     ended(waiting)
     rig.assert_whole(4)

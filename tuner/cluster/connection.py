@@ -109,7 +109,7 @@ def _join(address: str) -> None:
     submitted = json.loads(os.environ.get(JOB_CONFIG, "{}")).get("runtime_env") or {}
     os.environ["RAY_OVERRIDE_JOB_RUNTIME_ENV"] = "1"
     shipped = {
-        "py_modules": [tuner, *submitted.get("py_modules", ())],
+        "py_modules": [*tuner.__path__, *submitted.get("py_modules", ())],
         "env_vars": {"OPENBLAS_NUM_THREADS": "1"},
     }
     try:

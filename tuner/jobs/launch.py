@@ -110,10 +110,10 @@ class Driver:
                     show(record.refresh())
 
 
-def halt(record: Record, state: str) -> None:
+def halt(record: Record, state: str, error: str = "") -> None:
     """End a job that has no driver."""
     record.append("queued")  # or the time since a crash would count as running time
-    record.append("halted", state=state, error="", bad_input=False)
+    record.append("halted", state=state, error=error, bad_input=False)
 
 
 def _anchored(uri: str) -> str:
