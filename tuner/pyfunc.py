@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from tuner.bundle import Model, load
+from tuner.data import Dataset
 
 EXAMPLE_STEPS = 48
 
@@ -27,18 +28,23 @@ def _load_pyfunc(path: str) -> Served:
     return Served(load(path, trust_code=True))
 
 
-def input_example(model: Model) -> pd.DataFrame:
-    """The end of the first series, with its known covariates held at their last values."""
+def sample(model: Model) -> Dataset:
+    """The end of the fullest series, with its known covariates held at their last values."""
     dataset = model.history
-    end, reach = int(dataset.panel.ends()[0]), dataset.panel.reach
-    first = np.flatnonzero(~np.isnan(dataset.panel.y[0]))[-EXAMPLE_STEPS:][0]
-    panel = dataset.panel.only(np.array([0])).between(first, end)
+    seen, reach = ~np.isnan(dataset.panel.y), dataset.panel.reach
+    rows = seen.sum(axis=1).argmax(keepdims=True)
+    columns = np.flatnonzero(seen[rows])[-EXAMPLE_STEPS:]
+    panel = dataset.panel.only(rows).between(int(columns[0]), int(columns[-1]) + 1)
     known = panel.known.copy()
     known[0, -reach:] = pd.DataFrame(known[0]).ffill().fillna(0).to_numpy()[-reach:]
-    ids = {name: labels[:1] for name, labels in dataset.ids.items()}
-    frame = replace(dataset, panel=replace(panel, known=known), ids=ids).history_frame()
-    others = [name for name in dataset.schema.target if frame[name].isna().all()]
-    return _without_periods(frame.drop(columns=others), dataset.schema.time_name)
+    ids = {name: labels[rows] for name, labels in dataset.ids.items()}
+    return replace(dataset, panel=replace(panel, known=known), ids=ids)
+
+
+def input_example(model: Model) -> pd.DataFrame:
+    frame, schema = sample(model).history_frame(), model.history.schema
+    others = [name for name in schema.target if frame[name].isna().all()]
+    return _without_periods(frame.drop(columns=others), schema.time_name)
 
 
 def _without_periods(frame: pd.DataFrame, time: str) -> pd.DataFrame:

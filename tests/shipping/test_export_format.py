@@ -43,6 +43,9 @@ def shaped(shape):
         "periods": ({"day": pd.period_range("2001-01", periods=120, freq="M")[step]}, {}),
         "categorical": ({"shop": ("s" + frame["shop"]).astype("category")}, {}),
         "targets": ({"cost": frame["sales"] / 2}, {"target": "sales,cost"}),
+        "weekly": ({}, {"freq": "W", "aggregate": "sum"}),
+        "sparse": ({"sales": frame["sales"].where(step % 9 > 6, 0)}, {"absent": "zero"}),
+        "marked": ({"sales": frame["sales"].where(step % 9 != 4, -200)}, {"missing": "-200"}),
         "split": (
             {"year": day.dt.year, "month": day.dt.month, "day": day.dt.day},
             {"time": "year,month,day"},
@@ -56,7 +59,20 @@ def shaped(shape):
 
 
 @pytest.mark.parametrize(
-    "shape", ["counts", "zone", "steps", "periods", "categorical", "targets", "split", "covariates"]
+    "shape",
+    [
+        "counts",
+        "zone",
+        "steps",
+        "periods",
+        "categorical",
+        "targets",
+        "weekly",
+        "sparse",
+        "marked",
+        "split",
+        "covariates",
+    ],
 )
 def test_the_signature_admits_the_data_that_was_fitted(tmp_path, load_pyfunc, shape):
     from mlflow.models import validate_serving_input

@@ -14,7 +14,7 @@ from tuner.bundle import MANIFEST, load
 from tuner.errors import ConflictError, InputError, TunerError
 from tuner.files import replacing
 from tuner.jobs.launch import Driver
-from tuner.pyfunc import input_example
+from tuner.pyfunc import sample
 from tuner.spec import NAME_PATTERN
 from tuner.store.folder import JobFolder
 
@@ -54,10 +54,11 @@ def export(folder: JobFolder, out: str | os.PathLike[str], trial: int | None = N
 def _check(export: Path) -> None:
     try:
         model = load(export, trust_code=True)
-        forecast = model.predict(input_example(model))
+        panel = sample(model).panel
+        forecast = model.forecast(panel, np.array([0]), panel.ends())
     except Exception as error:
         raise TunerError(f"the exported model does not forecast: {error}") from error
-    if not np.isfinite(forecast[model.columns].to_numpy()).all():
+    if not np.isfinite(forecast).all():
         raise TunerError("the exported model gives forecasts that are not finite")
 
 
