@@ -111,7 +111,7 @@ class Session:
         registered = RegisteredModel(self.folder.workspace, self.plan.spec.tracking_uri, name)
         manifest, champion = read_manifest(self.folder.model(trial)), registered.champion()
         if not champion or force:
-            contest = Contest(True, "it was forced" if champion else "there was none")
+            contest = Contest(True, "it was forced" if champion else "no version had the alias")
         else:
             holdout, theirs = manifest["about"]["holdout"], registered.manifest(champion)
             # On GPUs, that family has workers of its own, and the champion may use it.

@@ -47,6 +47,8 @@ def main() -> None:
     handlers.initialize_backend_stores(store, store, workspace.artifacts.as_uri())
     app.after_request(_with_settings)
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    # The page asks for presigned downloads first, and each refusal would be printed as an error.
+    logging.getLogger(handlers.__name__).setLevel(logging.CRITICAL)
     server = make_server("127.0.0.1", 0, app, threaded=True, fd=listener)
     print("ready", flush=True)
     server.serve_forever()
