@@ -2,11 +2,13 @@
 
 import os
 import signal
+import time
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
 
+DYING_SECONDS = 10
 QUIET = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "DO_NOT_TRACK": "true",
@@ -45,14 +47,15 @@ def child_environment(cache: Path) -> dict[str, str]:
 
 def end_session(leader: int) -> None:
     """Kill every process, other than this one, in the session that `leader` began."""
-    for _ in range(3):  # one that is dying may just have started another
-        members = []
+    deadline = time.monotonic() + DYING_SECONDS
+    while time.monotonic() < deadline:  # one that is dying may just have started another
+        found = False
         for pid in psutil.pids():
             with suppress(OSError, psutil.Error):
                 process = psutil.Process(pid) if os.getsid(pid) == leader else None
                 if process and pid != os.getpid() and process.status() != psutil.STATUS_ZOMBIE:
-                    members.append(process)
+                    found = True
                     os.kill(pid, signal.SIGKILL)
-        if not members:
+        if not found:
             return
-        psutil.wait_procs(members, timeout=0.1)
+        time.sleep(0.01)

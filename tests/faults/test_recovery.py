@@ -83,7 +83,7 @@ def test_a_killed_command_takes_its_processes_along_and_stop_closes_its_run(rig)
     process.kill()
     wait_until(lambda: not alive(processes))
     assert not Path(scratch).exists()
-    assert rig.status()["state"] == "interrupted"
+    wait_until(lambda: rig.status()["state"] == "interrupted")  # its last thread frees the lock
     elapsed = rig.status()["elapsed"]
     assert [run.info.status for run in rig.runs()[0]] == ["RUNNING"]
 
