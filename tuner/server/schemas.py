@@ -20,7 +20,7 @@ DATASET_PATTERN = r"^[0-9a-f]{32}$"
 DatasetId = Annotated[str, Field(pattern=DATASET_PATTERN)]
 
 
-class Body(Strict):
+class Body(Strict, defer_build=False):  # FastAPI warns about a deferred model
     @model_validator(mode="before")
     @classmethod
     def _plain_values(cls, values: Any) -> Any:
@@ -44,7 +44,7 @@ def _nests_deeper(value: Any, levels: int) -> bool:
     return not levels or any(_nests_deeper(item, levels - 1) for item in inner)
 
 
-class JobRequest(Body, SearchOptions, DataOptions):
+class JobRequest(SearchOptions, DataOptions, Body):
     """The options of `tuner run`, with underscores."""
 
     dataset: DatasetId = Field(description="The `id` of an upload.")
@@ -84,7 +84,7 @@ class JobRequest(Body, SearchOptions, DataOptions):
         return zone
 
 
-class ResumeRequest(Body, Budget):
+class ResumeRequest(Budget, Body):
     """`trials` counts the whole job and `time_limit` counts from now. Empty keeps the budget."""
 
 
