@@ -7,17 +7,18 @@ import numpy as np
 from tuner.models.history import moments
 from tuner.panel import Panel
 
+LINEAR = ("standard", "none")  # scaled per series, and all together
 SPARSEST_GRID = 4  # cells per series; beyond it the ids are nested, not crossed
 
 
 def transform(y: np.ndarray, name: str) -> np.ndarray:
-    if name == "standard":
+    if name in LINEAR:
         return y
     return np.sign(y) * (np.log1p(np.abs(y)) if name == "log1p" else np.sqrt(np.abs(y)))
 
 
 def invert(z: np.ndarray, name: str) -> np.ndarray:
-    if name == "standard":
+    if name in LINEAR:
         return z
     return np.sign(z) * (np.expm1(np.minimum(np.abs(z), 80)) if name == "log1p" else z**2)
 

@@ -6,6 +6,7 @@ a few hundred steps are enough.
 
 import numpy as np
 from scipy.fft import dct, idct
+from scipy.optimize import minimize_scalar
 
 from tuner.models.hierarchical.cells import Cells
 
@@ -30,9 +31,11 @@ def _drift(
     def variance(position: float) -> np.ndarray:
         return (limit * DRIFT_RANGE ** (1 - position) * gain) ** 2 + noise[:, None]
 
-    positions = np.linspace(0.02, 0.98, 25)
-    deviances = [(np.log(variance(p)) + coefficients**2 / variance(p)).sum() for p in positions]
-    position = float(positions[np.argmin(deviances)])
+    def deviance(position: float) -> float:
+        expected = variance(position)
+        return float((np.log(expected) + coefficients**2 / expected).sum())
+
+    position = minimize_scalar(deviance, bounds=(0.02, 0.98), options={"xatol": 2e-3}).x
     scale = limit * DRIFT_RANGE ** (1 - position)
     mean = coefficients * gain * scale**2 / variance(position)
     return position, mean, scale * np.sqrt(noise[:, None] / variance(position))

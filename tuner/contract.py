@@ -1,0 +1,195 @@
+"""The contract that every model family must keep, as checks that you can run on your own.
+
+python -m tuner.contract my_model.py
+"""
+
+import sys
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from tuner.bundle import Member, Model, load
+from tuner.calibration import Finish
+from tuner.data import Dataset
+from tuner.errors import InputError
+from tuner.family import BASELINES, Family, Params, Setup, Trainer
+from tuner.folds import Fold
+from tuner.jobs.submit import prepare, resolve
+from tuner.panel import Arrays, Panel
+from tuner.worker import Piece, Problem, perform
+
+HORIZON, CUTOFF, STEPS = 6, 150, 60
+FOLD = Fold(first=0, cutoff=CUTOFF, count=3, step=HORIZON)
+TOLERANCE = 1e-4  # float32 sums depend a little on the size of the batch
+
+
+def sample_table() -> pd.DataFrame:
+    """Six daily series with two ids, every kind of covariate, gaps, and one that starts late."""
+    rng, days = np.random.default_rng(0), np.arange(200)
+    frames = []
+    for number in range(6):
+        offer, weather = rng.random(len(days)) < 0.2, rng.normal(size=len(days))
+        y = 10 + 3 * number + 2 * np.sin(2 * np.pi * days / 7) + 3 * offer
+        y += rng.normal(0, 0.5, len(days))
+        y[(rng.random(len(days)) < 0.05) & (days % HORIZON != (CUTOFF - 1) % HORIZON)] = np.nan
+        keys = {"from": "ab"[number % 2], "to": "xyz"[number // 2], "size": number % 3}
+        dates = pd.date_range("2024-01-01", periods=len(days))
+        frames.append(
+            pd.DataFrame({**keys, "ds": dates, "y": y, "offer": offer, "weather": weather})
+        )
+    frames[-1] = frames[-1][60:]
+    return pd.concat(frames, ignore_index=True)
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A family with one configuration, and the data to try it on."""
+
+    family: Family
+    params: Params
+    setup: Setup
+    dataset: Dataset
+
+    @classmethod
+    def of(cls, reference: str, metric: str = "mase", **params: object) -> "Subject":
+        """`reference` is what --models takes. Its first starting configuration is tried briefly."""
+        options = {"id": ["from", "to"], "known": "offer", "past": "weather", "static": "size"}
+        model = "mlp" if reference in BASELINES else reference
+        spec = resolve(options | {"horizon": HORIZON, "models": [model], "metric": metric})
+        dataset, plan = prepare(sample_table(), spec)
+        if reference in BASELINES:
+            return cls(Family(reference), {"kind": reference}, plan.setup, dataset)
+        ((name, family),) = plan.families.items()
+        start = plan.spaces[name].starts[0]
+        short = {"steps": STEPS} if "steps" in start else {}
+        return cls(family, start | short | params, plan.setup, dataset)
+
+    @property
+    def steps(self) -> int:
+        return int(self.params.get("steps", 0))
+
+    def trainer(self, panel: Panel, state: Arrays | None = None) -> Trainer:
+        return self.family.load().trainer(panel.between(0, CUTOFF), self.params, self.setup, state)
+
+    def fit(self, panel: Panel) -> Arrays:
+        trainer = self.trainer(panel)
+        if self.steps:
+            trainer.advance(self.steps)
+        return trainer.weights()
+
+    @cached_property
+    def weights(self) -> Arrays:
+        return self.fit(self.dataset.panel)
+
+    def predict(self, weights: Arrays, panel: Panel, origin: int = CUTOFF) -> np.ndarray:
+        rows = np.arange(len(panel.y))
+        forecaster = self.family.load().forecaster(weights, self.params, self.setup)
+        return forecaster.predict(panel, rows, np.full(len(rows), origin))
+
+
+def forecasts_have_the_right_shape_and_are_finite(subject: Subject) -> None:
+    forecast = subject.predict(subject.weights, subject.dataset.panel)
+    np.testing.assert_equal(forecast.shape, (6, HORIZON, 1 + len(subject.setup.levels)))
+    np.testing.assert_equal(np.isfinite(forecast).all(), True)
+
+
+def nothing_after_an_origin_reaches_its_forecast(subject: Subject) -> None:
+    panel = subject.dataset.panel
+    for origin in (CUTOFF, CUTOFF + 2 * HORIZON):
+        y, past, known = panel.y.copy(), panel.past.copy(), panel.known.copy()
+        y[:, origin:], past[:, origin:], known[:, origin + HORIZON :] = -1e3, 1e3, 1e3
+        changed = replace(panel, y=y, past=past, known=known)
+        np.testing.assert_array_equal(
+            subject.predict(subject.fit(changed), changed, origin),
+            subject.predict(subject.weights, panel, origin),
+        )
+
+
+def pausing_changes_nothing(subject: Subject) -> None:
+    """n + m steps equal n steps, save, restore, m steps."""
+    if subject.steps < 2:
+        return
+    panel, first = subject.dataset.panel, subject.steps // 3
+    before = subject.trainer(panel)
+    before.advance(first)
+    after = subject.trainer(panel, before.state())
+    after.advance(subject.steps - first)
+    np.testing.assert_array_equal(
+        subject.predict(after.weights(), panel), subject.predict(subject.weights, panel)
+    )
+
+
+def a_forecast_is_the_same_alone_in_a_batch_and_twice(subject: Subject) -> None:
+    panel, origin = subject.dataset.panel, CUTOFF + HORIZON
+    together = subject.predict(subject.weights, panel, origin)
+    np.testing.assert_array_equal(subject.predict(subject.weights, panel, origin), together)
+    for row in (0, 5):
+        alone = subject.predict(subject.weights, panel.only(np.array([row])), origin)
+        np.testing.assert_allclose(alone[0], together[row], TOLERANCE, TOLERANCE)
+
+
+def new_short_and_constant_series_get_finite_forecasts(subject: Subject) -> None:
+    panel = subject.dataset.panel.between(CUTOFF - 1, CUTOFF)
+    new = replace(
+        panel, series=np.full_like(panel.series, -1), groups=np.full_like(panel.groups, -1)
+    )
+    constant = replace(subject.dataset.panel, y=0 * subject.dataset.panel.y)
+    for forecast in (
+        subject.predict(subject.weights, new, 1),
+        subject.predict(subject.fit(constant), constant),
+    ):
+        np.testing.assert_equal(np.isfinite(forecast).all(), True)
+
+
+def the_export_gives_what_was_scored(subject: Subject) -> None:
+    dataset, family = subject.dataset, subject.family
+    problem = Problem(dataset.panel, subject.setup, 0, {family.name: family})
+    scored = perform(problem, Piece(0, family.name, subject.params, FOLD, subject.steps))
+    if scored.forecast is None:
+        raise AssertionError(f"{scored.reason}\n{scored.details}")
+    history = replace(dataset, panel=dataset.panel.between(0, CUTOFF))
+    context = family.load().forecaster(subject.weights, subject.params, subject.setup).context
+    members, finish = [Member(family, subject.params, 1.0, 0)], Finish(nonnegative=True)
+    model = Model(members, [subject.weights], finish, subject.setup, 0, history.tail(context), {})
+    with tempfile.TemporaryDirectory() as folder:
+        model.save(Path(folder))
+        values = load(folder, trust_code=True).predict().loc[:, "forecast":].to_numpy()
+    first = scored.forecast[problem.truth(FOLD).origins == CUTOFF]
+    np.testing.assert_allclose(values, first.reshape(values.shape), TOLERANCE, TOLERANCE)
+    np.testing.assert_equal((np.diff(values[:, 1:]) >= 0).all(), True, "quantiles cross")
+
+
+CHECKS: tuple[Callable[[Subject], None], ...] = (
+    forecasts_have_the_right_shape_and_are_finite,
+    nothing_after_an_origin_reaches_its_forecast,
+    pausing_changes_nothing,
+    a_forecast_is_the_same_alone_in_a_batch_and_twice,
+    new_short_and_constant_series_get_finite_forecasts,
+    the_export_gives_what_was_scored,
+)
+
+
+def main(reference: str) -> int:
+    """Print each check's outcome, and return how many failed."""
+    subject, failures = Subject.of(reference), 0
+    for check in CHECKS:
+        name = check.__name__.replace("_", " ")
+        try:
+            check(subject)
+            print(f"ok      {name}")
+        except Exception as error:
+            failures += 1
+            print(f"FAILED  {name}: {type(error).__name__}: {str(error).strip()[:400]}")
+    return failures
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(min(main(sys.argv[1]), 1) if len(sys.argv) == 2 else __doc__)
+    except InputError as problem:
+        sys.exit(f"error: {problem}")
