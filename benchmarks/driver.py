@@ -24,6 +24,4 @@ if __name__ == "__main__":
             started = time.process_time()
             simulate(plan, instant, slots=8, path=Path(scratch, "record.sqlite"))
             seconds = (time.process_time() - started) / trials
-        print(
-            f"{trials} trials: {1000 * seconds:.1f} ms each; saturates at {1 / seconds:.0f} a second"
-        )
+        print(f"{trials} trials: {1000 * seconds:.1f} ms each, at most {1 / seconds:.0f} a second")

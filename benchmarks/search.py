@@ -34,7 +34,7 @@ GRID = {
 PINNED = {"layers": 2, "weight_decay": 0.2, "batch_size": 64, "steps": 300, "period": 24}
 PINNED |= {"strategy": "direct", "calendar": "short", "embed_ids": False}
 SPACE = {"mlp": GRID | PINNED}
-SEEDS = 40
+SEEDS = 20
 
 
 def record(job_file, out):
@@ -74,7 +74,7 @@ def compare(file):
     data = shop_sales(days=2000).rename(columns={"day": "ds", "sales": "y", "shop": "unique_id"})
     _, plan = prepare(data, resolve({"horizon": 24, "models": "mlp", "space": SPACE}))
     print(f"{file}: best {scores.min():.4f}, median {scores.median():.4f}")
-    for whole_trials in (15, 30, 60):
+    for whole_trials in (12, 30):
         regrets = {}
         for method in ("tuner", "unpruned TPE", "random"):
             found = []

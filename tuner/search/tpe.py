@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from hyperopt import JOB_STATE_DONE, Domain, Trials, hp, tpe
+from hyperopt import Domain, Trials, hp, tpe
 
 from tuner.space import Config, Space
 from tuner.store.state import Trial
@@ -41,6 +41,7 @@ class Search:
             for name, d in self.searched.items()
         }
         self.domain = Domain(None, expression) if expression else None
+        self._encodings: dict[int, dict] = {}
 
     def candidates(self, trials: Sequence[Trial], seed: Sequence[int]) -> Iterator[Config]:
         """Suggestions, best first, for the caller to take the first that is new and affordable."""
@@ -60,23 +61,20 @@ class Search:
         history = Trials()
         # `suggest` reads only this list; inserting documents would validate and copy each one.
         history.trials.extend(
-            {
-                "tid": number,
-                "state": JOB_STATE_DONE,
-                "result": {"loss": known[number]},
-                "misc": {
-                    "tid": number,
-                    "idxs": {name: [number] for name in self.searched},
-                    "vals": {name: [self._encoded(name, trial)] for name in self.searched},
-                },
-            }
+            {"tid": number, "result": {"loss": known[number]}, "misc": self._encoded(trial)}
             for number, trial in shown.items()
         )
         return history
 
-    def _encoded(self, name: str, trial: Trial) -> float:
-        dimension, value = self.searched[name], trial.params[name]
-        return dimension.position(value) if dimension.is_ordered else dimension.values.index(value)
+    def _encoded(self, trial: Trial) -> dict:
+        if trial.number not in self._encodings:
+            values = {
+                name: [(d.position if d.is_ordered else d.values.index)(trial.params[name])]
+                for name, d in self.searched.items()
+            }
+            active = {name: [trial.number] for name in values}
+            self._encodings[trial.number] = {"tid": trial.number, "idxs": active, "vals": values}
+        return self._encodings[trial.number]
 
     def _suggest(self, history: Trials, seed: int) -> Config:
         number = max(document["tid"] for document in history.trials) + 1
