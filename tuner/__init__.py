@@ -1,5 +1,6 @@
 """Hyperparameter tuning for time-series forecasting."""
 
+import random
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +17,7 @@ def __getattr__(name: str) -> Any:
     # Imported on first use, so that `tuner --help` is quick and `tuner.load` needs little.
     if name not in __all__:
         raise AttributeError(f"module 'tuner' has no attribute {name!r}")
-    return getattr(
-        import_module("tuner.bundle" if name in ("Model", "load") else "tuner.api"), name
-    )
+    state = random.getstate()  # rich draws from the caller's generator when it is imported
+    module = import_module("tuner.bundle" if name in ("Model", "load") else "tuner.api")
+    random.setstate(state)
+    return getattr(module, name)

@@ -12,8 +12,11 @@ FITS_PER_GPU = 8
 
 
 def cpu_count() -> int:
+    callers_own = "KMP_INIT_AT_FORK" in os.environ  # importing joblib sets it
     import joblib  # it respects container quotas and affinity
 
+    if not callers_own:
+        os.environ.pop("KMP_INIT_AT_FORK", None)
     return int(joblib.cpu_count())
 
 

@@ -87,5 +87,6 @@ def test_a_database_password_stays_out_of_everything_even_when_it_is_wrong(rig, 
     assert any("MLflow is behind" in note for note in rig.status("direct")["notes"])
     rig.cli("resume", "direct", "--tracking-uri", postgres.uri)
     assert not any("MLflow is behind" in note for note in rig.status("direct")["notes"])
+    assert list(rig.workspace.artifacts.rglob("tuner.json"))  # a bare database stores no files
     assert "s3cret" not in printed.stdout + printed.stderr
     assert files_holding("s3cret", rig.root) == []

@@ -127,17 +127,7 @@ def test_a_script_without_a_main_guard_tunes_twice(seen):
 
 
 @pytest.mark.parametrize(
-    "what",
-    [
-        pytest.param(
-            "environment", marks=pytest.mark.xfail(reason="joblib sets a variable", strict=True)
-        ),
-        pytest.param("random", marks=pytest.mark.xfail(reason="rich draws at import", strict=True)),
-        "numpy",
-        "logging",
-        "signals",
-        "directory",
-    ],
+    "what", ["environment", "random", "numpy", "logging", "signals", "directory"]
 )
 def test_the_caller_is_left_as_it_was(seen, what):
     assert seen.printed["after"][what] == seen.printed["before"][what]

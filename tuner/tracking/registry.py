@@ -11,7 +11,7 @@ from mlflow.exceptions import MlflowException
 
 from tuner.bundle import MANIFEST
 from tuner.store.folder import Workspace
-from tuner.tracking.store import open_client
+from tuner.tracking.store import artifact_location, open_client
 from tuner.tracking.view import MODEL_TRAINING
 
 ALIAS = "champion"
@@ -22,7 +22,7 @@ EXPERIMENT = "registered models"
 class RegisteredModel:
     def __init__(self, workspace: Workspace, remote_uri: str | None, name: str) -> None:
         self.client, self.name = open_client(workspace, remote_uri), name
-        self.location = None if remote_uri else (workspace.artifacts / "registry").as_uri()
+        self.location = artifact_location(workspace, remote_uri, "registry")
         try:
             self.client.create_registered_model(name)
         except MlflowException as error:

@@ -18,7 +18,7 @@ from tuner.report import file as report
 from tuner.store.folder import JobFolder
 from tuner.store.record import Record
 from tuner.store.state import Trial
-from tuner.tracking.store import open_client
+from tuner.tracking.store import artifact_location, open_client
 from tuner.tracking.view import JOB_VIEW
 
 JOB_TAG, TRIAL_TAG, STATE_TAG = "tuner.job", "tuner.trial", "state"
@@ -121,7 +121,7 @@ class JobRuns:
             if own.lifecycle_stage == "deleted":
                 self.client.restore_experiment(own.experiment_id)
             return str(own.experiment_id)
-        location = None if remote else (self.folder.workspace.artifacts / state.id).as_uri()
+        location = artifact_location(self.folder.workspace, remote, state.id)
         for name in (state.name, f"{state.name}-{state.id[:8]}"):
             if not self.client.get_experiment_by_name(name):
                 tags = {JOB_TAG: state.id, **JOB_VIEW}

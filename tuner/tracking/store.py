@@ -7,6 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock
 from mlflow import MlflowClient
+from mlflow.store.db.db_types import DATABASE_ENGINES
 from mlflow.store.db.utils import _initialize_tables, create_sqlalchemy_engine
 
 from tuner.files import replacing
@@ -30,6 +31,13 @@ def open_client(workspace: Workspace, remote_uri: str | None) -> MlflowClient:
     # Proxied artifacts find their server through this variable, not through the client.
     os.environ["MLFLOW_TRACKING_URI"] = uri
     return MlflowClient(uri, uri)
+
+
+def artifact_location(workspace: Workspace, remote_uri: str | None, name: str) -> str | None:
+    """A server chooses for itself. A bare database would choose the driver's temporary folder."""
+    if remote_uri and not remote_uri.startswith(tuple(DATABASE_ENGINES)):
+        return None
+    return (workspace.artifacts / name).as_uri()
 
 
 def prepare(workspace: Workspace) -> None:
