@@ -3,13 +3,15 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from scipy.fft import idct
 from scipy.stats import norm
 
 from examples import simulated_trips as trips
 from tuner.contract import CUTOFF, Subject
 from tuner.models.hierarchical import fit
 from tuner.models.hierarchical.cells import summarise
-from tuner.models.hierarchical.model import log_likelihood
+from tuner.models.hierarchical.model import level_of, log_likelihood
+from tuner.models.hierarchical.start import level_gain
 from tuner.models.informer import Informer, ProbSparseAttention
 from tuner.models.network import bind, initial_weights
 from tuner.models.noise import Noise, Silence
@@ -67,6 +69,13 @@ def test_the_reformulated_likelihood_equals_the_direct_one(gaps, covariates):
     cells = summarise(z, known, destination, origin, period)
     assert cells.seen.shape[1] == (3 if gaps == "scattered" else 1)
     assert float(log_likelihood(cells, level, seasonal, scale, beta)) == pytest.approx(direct, 1e-5)
+
+
+@pytest.mark.parametrize("length", [1, 2, 9, 24])
+def test_the_level_is_a_random_walk_with_unit_steps(length):
+    levels = np.asarray(level_of(np.eye(length, dtype=np.float32)))
+    np.testing.assert_allclose(levels, idct(np.diag(level_gain(length)), norm="ortho"), atol=1e-5)
+    np.testing.assert_allclose(np.diff(levels).T @ np.diff(levels), np.eye(length - 1), atol=1e-5)
 
 
 def test_the_hierarchical_model_recovers_a_simulation():

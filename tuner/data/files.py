@@ -150,7 +150,7 @@ def _from_text(path: Path, options: DataOptions) -> Table:
     decoded = charset_normalizer.from_bytes(content, cp_isolation=encodings, **DECODING).best()
     if decoded is None:
         raise InputError(
-            f"{path.name} is not text in {listing(encodings)}. Pass --encoding, or save it as UTF-8."
+            f"{path.name} is not text in {listing(encodings)}. Pass --encoding or save as UTF-8."
         )
     # Excel's separator line and Markdown's fences turn blank, which keeps the row numbers.
     text = re.sub(r"\A(?:sep=.|```\w*)(?=[\r\n])", "", str(decoded), count=1)

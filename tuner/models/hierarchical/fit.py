@@ -27,7 +27,7 @@ _compiled_shapes: set[tuple] = set()
 @jax.jit
 def _run(state: Any, cells: Cells, guess: Guess, settings: dict, first: int, stop: int) -> Any:
     """Steps first..stop-1. Every hyperparameter is traced, so only a new shape compiles."""
-    key = jax.random.key(settings["seed"], impl="rbg")
+    key = jax.random.key(settings["seed"])
 
     def step(number: jax.Array, carry: Any) -> Any:
         (learned, moments), total = carry

@@ -5,11 +5,12 @@ the same, since the basis is orthonormal, and the posterior becomes almost diago
 guide then fits it, where in the time basis it would shrink the drift scale towards zero.
 """
 
+import jax
 import jax.numpy as jnp
+import numpy as np
 import numpyro
 import numpyro.distributions as dist
 from jax import Array
-from jax.scipy.fft import idct
 
 from tuner.models.hierarchical.cells import Cells
 from tuner.models.hierarchical.start import DRIFT_RANGE, Guess, level_gain
@@ -30,7 +31,9 @@ def log_likelihood(cells: Cells, level: Array, seasonal: Array, scale: Array, be
         residuals -= jnp.tensordot(beta, cells.known_residuals, 1)
         squares = (residuals**2).sum(axis=2)
     by_phase = level.reshape(destinations, 1, cycles, period)
-    level_means = (cells.seen * by_phase).sum(axis=2) / jnp.maximum(cells.counts, 1)
+    # As a plain sum, XLA gives this a CPU kernel that takes a third of the whole step.
+    level_sums = jnp.einsum("docp,c->dop", cells.seen * by_phase, jnp.ones(cycles))
+    level_means = level_sums / jnp.maximum(cells.counts, 1)
     squared_error = (
         (cells.counts * (means - seasonal - level_means) ** 2).sum(axis=2)
         + squares
@@ -39,6 +42,18 @@ def log_likelihood(cells: Cells, level: Array, seasonal: Array, scale: Array, be
     )
     normaliser = cells.counts.sum(axis=2) * (jnp.log(scale) + 0.5 * jnp.log(2 * jnp.pi))
     return -(cells.present * (0.5 * squared_error / scale**2 + normaliser)).sum()
+
+
+def level_of(drift: Array) -> Array:
+    """The orthonormal idct of drift * level_gain, by one real FFT: faster than JAX's own."""
+    length = drift.shape[1]
+    half = length // 2
+    scaled = drift * (level_gain(length) * np.sqrt(length / 2))
+    mirrored = jnp.pad(scaled[:, length - half :][:, ::-1], ((0, 0), (1, 0)))
+    turn = np.exp(0.5j * np.pi * np.arange(half + 1) / length)
+    folded = jnp.fft.irfft(jax.lax.complex(scaled[:, : half + 1], -mirrored) * turn, length)
+    steps = jnp.stack([folded[:, : length - half], folded[:, half:][:, ::-1]], axis=2)
+    return steps.reshape(len(drift), -1)[:, :length]
 
 
 def model(cells: Cells, guess: Guess, drift_limit: Array, learned: dict) -> None:
@@ -51,7 +66,7 @@ def model(cells: Cells, guess: Guess, drift_limit: Array, learned: dict) -> None
 
     drift_scale = drift_limit * DRIFT_RANGE ** (1 - sample("drift_position", dist.Uniform(0, 1)))
     drift = sample("drift", dist.Normal(0, drift_scale))
-    level = idct(drift * level_gain(drift.shape[1]), norm="ortho")
+    level = level_of(drift)
     seasonal = (
         sample("destination_seasonal", dist.Normal(0, 5))
         + sample("origin_seasonal", dist.Normal(0, 5))
@@ -65,7 +80,7 @@ def model(cells: Cells, guess: Guess, drift_limit: Array, learned: dict) -> None
 def posterior(guess: Guess, learned: dict, site: str) -> tuple[Array, Array]:
     """The guide's location and scale for a site, before any transform. Works on NumPy too."""
     (location, scale), (shift, log_factor) = guess[site], learned[site]
-    return location + scale * shift, scale * jnp.e**log_factor
+    return location + scale * shift, scale * log_factor.__array_namespace__().exp(log_factor)
 
 
 def drift_factor(guess: Guess, learned: dict, position: Array) -> Array:
