@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 FLOPS = 1.2e11
+WARM_UP_SECONDS = {"hierarchical": 10.0}  # to import JAX and compile a shape not seen before
 
 
 @dataclass(frozen=True)

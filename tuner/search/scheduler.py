@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from tuner.costs import WARM_UP_SECONDS
 from tuner.family import BASELINES
 from tuner.plan import Plan
 from tuner.search.pace import Pace
@@ -148,8 +149,7 @@ class Scheduler:
             return False
         if not any(free(name) for name in self.families.keys() - self.closed):
             return False
-        untried = [name for name, trials in self.families.items() if not trials]
-        untried.sort(key=lambda name: self.pace.estimated(name, self.plan.spaces[name].starts[0]))
+        untried = sorted((n for n, trials in self.families.items() if not trials), key=self._entry)
         for name in dict.fromkeys(chain(untried, by_claim(self.families, self._cost))):
             if name in self.closed or not free(name):
                 continue
@@ -167,6 +167,11 @@ class Scheduler:
             return True
         return False
 
+    def _entry(self, name: str) -> float:
+        """The estimated seconds of a family's first trial."""
+        fit = self.pace.estimated(name, self.plan.spaces[name].starts[0])
+        return WARM_UP_SECONDS.get(name, 0) + len(self.folds) * fit
+
     def _close(self, name: str) -> None:
         self.closed.add(name)
         trials, note = self.families[name], ""
@@ -182,7 +187,7 @@ class Scheduler:
     def _choose(self, name: str, slots: int, left: float) -> Config | None:
         """A new configuration that can finish in time, preferably within one trial's share."""
         folds, limit = len(self.folds), self.state.time_limit or math.inf
-        possible = left / (1 + math.ceil((folds - 1) / slots))
+        possible = (left - WARM_UP_SECONDS.get(name, 0)) / (1 + math.ceil((folds - 1) / slots))
         fair = min(possible, TRIAL_SHARE * limit * min(slots, folds) / folds)
         cheapest: list[tuple[float, Config]] = []
         for candidate in self._candidates(name):
