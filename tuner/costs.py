@@ -35,7 +35,7 @@ def estimate(model: str, params: dict[str, Any], size: DataSize, steps: int) -> 
         outputs = 1 if params["strategy"] == "recursive" else size.horizon
         inputs = lookback + 2 * size.covariates * size.horizon
         weights = width * (inputs + (layers - 1) * width + 3 * outputs) + lookback * outputs
-        overhead = 3.5e-4 + 2e-9 * weights
+        overhead = 3.5e-4 + 2e-9 * weights + 1e-7 * size.series * params["embed_ids"]
         window = 3 * weights / FLOPS + 3e-9 * (inputs + layers * width + 3 * outputs)
         if params["periods"]:
             overhead += 1.5e-4

@@ -12,6 +12,8 @@ from tuner.spec import SearchOptions
 
 DEFAULT_FOLDS = 3
 SCORED_SHARE = 0.4  # of the data, by default, for the folds and the holdout together
+FEW_ORIGINS = 3
+LARGEST_HOLDOUT = 0.25
 # Scoring must stay cheaper than training, so a fold's default size is bounded.
 MAX_FORECASTS = 4096
 MAX_POINTS = 100_000
@@ -64,8 +66,10 @@ def lay_out(panel: Panel, options: SearchOptions, cutoffs: Sequence[int] = ()) -
     room = (length - max(cutoffs)) // 2 if cutoffs else int(SCORED_SHARE * length / (wanted + 1))
     series = len(panel.y)
     most = min(MAX_DEFAULT_ORIGINS, MAX_FORECASTS // series, MAX_POINTS // (series * reach))
-    count = options.origins or max(1, min((room - reach) // step + 1, most))
-    held = count if options.holdout is None else options.holdout
+    count = options.origins or max(1, min((room - reach) // step + 1, max(most, FEW_ORIGINS)))
+    # A verdict takes a few separate stretches of time, which are worth a larger holdout.
+    affordable = not cutoffs and span(FEW_ORIGINS) <= LARGEST_HOLDOUT * length
+    held = max(count, FEW_ORIGINS * affordable) if options.holdout is None else options.holdout
     end = length - span(held)
 
     if cutoffs:
@@ -105,7 +109,7 @@ def scored_series(panel: Panel, fold: Fold, season: int) -> np.ndarray:
 
 def sample_size(reach: int) -> int:
     """How many series a fold scores at most."""
-    return max(MAX_POINTS // reach, 500)
+    return max(MAX_POINTS // (2 * reach), 300)
 
 
 def truth_of(panel: Panel, fold: Fold, season: int, gap: int, levels: tuple[float, ...]) -> Truth:

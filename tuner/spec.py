@@ -112,7 +112,7 @@ class SearchOptions(Budget):
     folds: int | None = _option("Validation folds. Default: 3, data allowing.", ge=1, le=50)
     origins: int | None = _option("Forecasts scored per fold. Default: several.", ge=1, le=100_000)
     holdout: int | None = _option(
-        "Final forecasts that no choice sees. Default: as many as a fold.", ge=0, le=100_000
+        "Final forecasts that no choice sees. Default: several.", ge=0, le=100_000
     )
     step: int | None = _option("Steps between forecast origins. Default: the horizon.", ge=1)
     gap: int = _option("Steps between the last value and the horizon.", 0, ge=0, le=10_000)

@@ -14,7 +14,7 @@ from tuner.cli.manage import print_jobs, print_status
 from tuner.cli.options import print_json
 from tuner.cli.tuning import announce, conclude, read_job_file
 from tuner.errors import InputError, TunerError
-from tuner.files import read_yaml, replacing
+from tuner.files import read_yaml
 from tuner.server.settings import given_token, stored_token
 from tuner.store.folder import Workspace
 
@@ -118,22 +118,19 @@ def _delete(client: "Client", name: str) -> None:
 def _export(
     client: "Client", name: str, out: str | None, trial: int | None, **local_only: Any
 ) -> None:
-    from tuner.bundle import MANIFEST, load
+    from tuner.jobs.export import deliver
 
     if given := [option for option, value in local_only.items() if value]:
         raise InputError(f"--{given[0].replace('_', '-')} does not work with --server")
     if out is None:
         raise InputError("give --out DIR")
-    target = Path(out).expanduser().resolve()
-    is_export = target.is_dir() and ((target / MANIFEST).exists() or not any(target.iterdir()))
-    if target.exists() and not is_export:
-        raise InputError(f"{target} exists and is not an export; choose another folder")
-    with replacing(target) as draft:
+
+    def download(draft: Path) -> None:
         archive = draft.with_name(f"{draft.name}.zip")
         client.download_model(name, trial, archive)
         shutil.unpack_archive(archive, draft)
-        load(draft)
-    click.echo(f"Exported to {target}")
+
+    click.echo(f"Exported to {deliver(out, download, trust_code=False)}")
 
 
 COUNTERPARTS: dict[str, Callable[..., None]] = {

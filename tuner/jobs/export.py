@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,22 +39,32 @@ def fitted_model(folder: JobFolder, trial: int | None = None) -> Path:
 
 
 def export(folder: JobFolder, out: str | os.PathLike[str], trial: int | None = None) -> Path:
+    def copy(draft: Path) -> None:
+        ignored = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(fitted_model(folder, trial), draft, ignore=ignored)
+
+    return deliver(out, copy, trust_code=True)
+
+
+def deliver(
+    out: str | os.PathLike[str], fetch: Callable[[Path], None], *, trust_code: bool
+) -> Path:
     """Only an earlier export is replaced, and only by one that loads and forecasts."""
     out = Path(out).expanduser().resolve()
-    if out.exists() and not (
-        out.is_dir() and ((out / MANIFEST).exists() or not any(out.iterdir()))
-    ):
+    present = {entry.name for entry in out.iterdir()} if out.is_dir() else set()
+    if out.is_file() or (present and MANIFEST not in present):
         raise InputError(f"{out} exists and is not an export; choose another folder")
-    source = fitted_model(folder, trial)
     with replacing(out) as draft:
-        shutil.copytree(source, draft, ignore=shutil.ignore_patterns("__pycache__"))
-        _check(draft)
+        fetch(draft)
+        _check(draft, trust_code=trust_code)
+        for name in present - {entry.name for entry in draft.iterdir()}:
+            (out / name).rename(draft / name)  # the user's own, such as a saved forecast
     return out
 
 
-def _check(export: Path) -> None:
+def _check(export: Path, *, trust_code: bool = True) -> None:
     try:
-        model = load(export, trust_code=True)
+        model = load(export, trust_code=trust_code)
         panel = sample(model).panel
         forecast = model.forecast(panel, np.array([0]), panel.ends())
     except Exception as error:

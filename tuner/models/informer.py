@@ -135,6 +135,8 @@ class Embedding(nn.Module):
 
 
 class Informer(Network):
+    bfloat16_from = 64  # it has a row per step, not per window
+
     def __init__(self, params: Params, sizes: Sizes) -> None:
         super().__init__(params, sizes)
         lookback, width, layers = params["lookback"], params["width"], params["layers"]

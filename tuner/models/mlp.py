@@ -92,7 +92,8 @@ class MLP(Network):
             extras.append(batch.embedded_ids(self.ids))
 
         lags = lags.to(working)
-        inputs = torch.cat([lags, *(extra.flatten(1).to(working) for extra in extras)], dim=1)
+        flat = [extra.flatten(1).to(working) for extra in extras]
+        inputs = torch.cat([lags, *flat], dim=1) if flat else lags
         hidden = noise.drop(self.first(inputs).relu_())
         for layer in self.hidden:
             hidden = hidden + noise.drop(layer(hidden).relu_())

@@ -14,6 +14,7 @@ class Network(nn.Module):
 
     steps: int  # forecast in one pass; fewer than the horizon makes the model recursive
     context: int  # steps of history that it reads
+    bfloat16_from = 96  # in a narrower network, the conversions cost more than they save
 
     def __init__(self, params: Params, sizes: Sizes) -> None:
         super().__init__()

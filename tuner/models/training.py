@@ -15,16 +15,15 @@ from tuner.panel import Arrays, Panel
 
 BLOCK = 50  # steps whose random draws are made together, from the seed and the block's number
 EAGER_STEPS = 2  # before a graph is captured, so that pools and library handles exist
-BFLOAT16_FROM_WIDTH = 64  # below it, the conversions cost more than they save
 MANY_ZEROS = 0.1
 _capturing = threading.Lock()
 _per_thread = threading.local()
 
 
-def _working_type(width: int, device: str) -> torch.dtype:
+def _working_type(network: Network, width: int, device: str) -> torch.dtype:
     """bfloat16 where the CPU computes it natively. Weights and forecasts stay float32."""
     native = device == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return torch.bfloat16 if native and width >= BFLOAT16_FROM_WIDTH else torch.float32
+    return torch.bfloat16 if native and width >= network.bfloat16_from else torch.float32
 
 
 def use_thread_stream(device: str) -> None:
@@ -66,7 +65,7 @@ class NeuralTrainer:
         self.loss_weights = self.source.loss_weights(panel, scale[1], setup)
         self.sampler = OriginSampler.of(panel, params["lookback"])
         self.noise = Noise(params["dropout"], setup.seed)
-        self.knots = torch.tensor(knots(setup), device=device)[:, None]
+        self.tilts = 1 - 2 * torch.tensor(knots(setup), device=device)[:, None]
 
         self.master = initial_weights(self.network, setup.seed).to(device)
         self.network.to(device)
@@ -76,7 +75,7 @@ class NeuralTrainer:
         for name, tensor in self._tensors().items() if state else ():
             tensor.copy_(torch.tensor((state or {})[name]))
         self.done = int(self.count)
-        self.working = self.master.to(_working_type(params["width"], device))
+        self.working = self.master.to(_working_type(self.network, params["width"], device))
         bind(self.network, self.working)
         self.parameters = list(self.network.parameters())
 
@@ -147,15 +146,15 @@ class NeuralTrainer:
         output = self.network(scaled, batch, self.noise)
 
         # The loss is piecewise linear in the output, so its gradient is written out directly.
-        weight = (batch.take(self.loss_weights, 0, steps) * unit)[:, None]
-        miss = output.detach() - ((target - base) / unit)[:, None]
-        slope = miss[:, : len(self.knots)].sign().mul_(0.5).add_(0.5 - self.knots)
+        weight = batch.take(self.loss_weights, 0, steps).mul_(unit)[:, None]
+        miss = output.detach() - (target - base).div_(unit)[:, None]
+        quantile_miss = miss[:, : len(self.tilts)]
+        slope = quantile_miss.sign().add_(self.tilts)  # twice that of the pinball loss
         if self.zeros is not None:  # a quantile below zero is forecast as zero, at no more cost
-            floor = (self.zeros.index_select(0, rows) - target) / unit
-            slope *= miss[:, : len(self.knots)] > floor[:, None]
+            slope *= quantile_miss > ((self.zeros.index_select(0, rows) - target) / unit)[:, None]
         if self.setup.wants_mean:
-            slope = torch.cat([slope, miss[:, -1:] * weight], dim=1)
-        slope *= weight / (size * steps)
+            slope = torch.cat([slope, 2 * miss[:, -1:] * weight], dim=1)
+        slope *= weight.mul_(0.5 / (size * steps))
         self.loss += torch.dot(slope.flatten(), miss.flatten())
         parts = torch.autograd.grad(output, self.parameters, slope.to(output.dtype))
 

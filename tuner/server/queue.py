@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from tuner.credentials import without_password
 from tuner.errors import ConflictError, InputError, TunerError
 from tuner.jobs import control
-from tuner.jobs.launch import Driver
+from tuner.jobs.launch import Driver, halt
 from tuner.server.errors import QueueFullError
 from tuner.server.marks import Ticket
 from tuner.server.settings import Settings
@@ -171,6 +171,5 @@ def _give_up(folder: JobFolder) -> None:
         "perhaps out of memory; resume the job to try again"
     )
     with folder.lock(), folder.record() as record:
-        record.append("queued")  # or the time since the crash would count as running time
-        record.append("halted", state="failed", error=error, bad_input=False)
+        halt(record, "failed", error)
     Ticket.remove(folder)
