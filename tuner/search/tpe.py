@@ -26,7 +26,7 @@ def losses(trials: Sequence[Trial]) -> dict[int, float]:
     standings = sorted(
         (-known[0], known[1], trial.number)
         for trial in trials
-        if trial.state != "failed" and (known := trial.best_known)
+        if trial.state != "failed" and trial.is_comparable and (known := trial.best_known)
     )
     return failed | {number: float(rank) for rank, (*_, number) in enumerate(standings)}
 

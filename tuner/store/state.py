@@ -57,6 +57,11 @@ class Trial:
         return result["score"] if result else None
 
     @property
+    def is_comparable(self) -> bool:
+        """Not while its folds run side by side: whichever ends first need not be the newest."""
+        return self.score is not None or self.rung != ALL_FOLDS or self.brief is not None
+
+    @property
     def best_known(self) -> tuple[int, float] | None:
         """The highest rung with a score, and that score."""
         scores = ((rung, self.score_at(rung)) for rung in (ALL_FOLDS, ONE_FOLD, BRIEF))
