@@ -23,6 +23,8 @@ START_SECONDS = 120  # without any working worker
 GROWTH_SECONDS = 1.0  # between looks for new nodes
 GRACE_SECONDS = 4  # past a piece's own deadline, before its worker is killed
 MAX_FALSE_STARTS = 3  # of workers that replace one another
+# oneDNN and torch each keep 1,024 compiled kernels, most of a gigabyte. One fit needs under 100.
+KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128", "LRU_CACHE_CAPACITY": "128"}
 JAX_MODEL = "hierarchical"
 
 
@@ -212,7 +214,7 @@ class RayPool:
         slots = machine.FITS_PER_GPU if lane == "torch" else 1
         options: dict[str, Any] = {"num_cpus": threads}
         if lane == "cpu":
-            environment |= {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
+            environment |= {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"} | KERNEL_CACHES
         else:
             environment["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
             # The torch actor's larger part keeps two of them off one card.
