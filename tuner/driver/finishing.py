@@ -135,8 +135,8 @@ class Finisher:
         ensemble = choose_weights(truths, forecasts, setup.metric, costs, budget)
         counts = calibration.is_whole(self.problem.panel.y[:, : truths[-1].origins.max()])
 
-        options = []
-        for weights in ({candidates[0].number: 1.0}, ensemble):
+        single, options = {candidates[0].number: 1.0}, []
+        for weights in [single] if ensemble == single else [single, ensemble]:
             blended = [
                 blend([forecasts[number][fold] for number in weights], list(weights.values()))
                 for fold in range(len(folds))

@@ -10,13 +10,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tuner.family import Params, Setup
+from tuner.family import Params
 from tuner.models.forecasting import NeuralForecaster
 from tuner.models.network import Dense, Network
 from tuner.models.noise import Noise
 from tuner.models.training import NeuralTrainer
 from tuner.models.windows import Batch, Scaled, Sizes
-from tuner.panel import Arrays, Panel
 
 
 def _with_neighbours(x: Tensor) -> Tensor:
@@ -179,10 +178,5 @@ class Informer(Network):
         return features
 
 
-def trainer(
-    panel: Panel, params: Params, setup: Setup, state: Arrays | None = None
-) -> NeuralTrainer:
-    return NeuralTrainer(Informer, panel, params, setup, state)
-
-
+trainer = partial(NeuralTrainer, Informer)
 forecaster = partial(NeuralForecaster, Informer)

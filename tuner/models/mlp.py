@@ -5,13 +5,12 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from tuner.family import Params, Setup
+from tuner.family import Params
 from tuner.models.forecasting import NeuralForecaster
 from tuner.models.network import Dense, Network
 from tuner.models.noise import Noise
 from tuner.models.training import NeuralTrainer
 from tuner.models.windows import Batch, Scaled, Sizes, repeat_cycle
-from tuner.panel import Arrays, Panel
 
 ID_WIDTH = 16
 
@@ -104,10 +103,5 @@ class MLP(Network):
         return output
 
 
-def trainer(
-    panel: Panel, params: Params, setup: Setup, state: Arrays | None = None
-) -> NeuralTrainer:
-    return NeuralTrainer(MLP, panel, params, setup, state)
-
-
+trainer = partial(NeuralTrainer, MLP)
 forecaster = partial(NeuralForecaster, MLP)

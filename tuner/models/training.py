@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch.optim.adamw import adamw
 
+from tuner.calibration import is_nonnegative
 from tuner.family import Params, Setup
 from tuner.models.history import OriginSampler
 from tuner.models.network import Network, bind, initial_weights, knots, output_count
@@ -43,7 +44,7 @@ def _schedule(steps: np.ndarray, total: int) -> np.ndarray:
 
 def _zero_levels(panel: Panel, scale: np.ndarray, device: str) -> torch.Tensor | None:
     """(S, 1) zero in each series' standardised units, if the data pile up there."""
-    if (panel.y < 0).any() or (panel.y == 0).sum() < MANY_ZEROS * (panel.y > 0).sum():
+    if not is_nonnegative(panel.y) or (panel.y == 0).sum() < MANY_ZEROS * (panel.y > 0).sum():
         return None
     levels = -scale[0] / np.where(scale[1] > 0, scale[1], 1)
     return torch.tensor(levels[:, None], dtype=torch.float32, device=device)
@@ -53,7 +54,12 @@ class NeuralTrainer:
     """AdamW on the pinball loss. What ships is a running average of the weights."""
 
     def __init__(
-        self, kind: type[Network], panel: Panel, params: Params, setup: Setup, state: Arrays | None
+        self,
+        kind: type[Network],
+        panel: Panel,
+        params: Params,
+        setup: Setup,
+        state: Arrays | None = None,
     ) -> None:
         use_thread_stream(setup.device)
         self.params, self.setup, device = params, setup, setup.device

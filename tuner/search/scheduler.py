@@ -26,9 +26,11 @@ MAX_LOSSES = 3
 FAILURES_TO_GIVE_UP = 5
 
 
-def has_only_failed(trials: Collection[Trial], at_least: int = FAILURES_TO_GIVE_UP) -> bool:
+def has_only_failed(trials: Collection[Trial]) -> bool:
     failed = sum(trial.state == "failed" for trial in trials)
-    return failed >= at_least and all(t.state == "failed" or not t.results for t in trials)
+    return failed >= FAILURES_TO_GIVE_UP and all(
+        t.state == "failed" or not t.results for t in trials
+    )
 
 
 class Scheduler:
