@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from tuner.data import limits, read_dataset, write_table
+from tuner.data import limits, read_dataset, read_history, write_table
 from tuner.errors import InputError
 from tuner.spec import DataOptions
 
@@ -32,6 +32,7 @@ TWINS = {
     "units row": CLEAN.replace("sales\n", "sales\n,EUR\n"),
     "footer": CLEAN + "Total,1199.25\nSource: the till\n",
     "currency": "date,sales\n2024-01-13,$1200.5\n2024-01-14,$3\n2024-01-15,-$4.25\n",
+    "trailing minus": CLEAN.replace("-4.25", "4.25-"),
     "serial dates": "date,sales\n45304,1200.5\n45305,3\n45306,-4.25\n",
     "index column": ",date,sales\n0,2024-01-13,1200.5\n1,2024-01-14,3\n2,2024-01-15,-4.25\n",
     "dates as headers": "2024-01-13,2024-01-14,2024-01-15\n1200.5,3,-4.25\n",
@@ -45,9 +46,20 @@ def test_twins(read, text):
     assert dataset.digest() == read(CLEAN).digest()
 
 
-def test_a_named_encoding_is_used(read):
+@pytest.mark.parametrize("encoding", ["cp1251", "shift-jis", "utf-8-sig", "utf-16-le"])
+def test_a_named_encoding_is_used(read, encoding):
     text = "id,ds,y\n" + "".join(f"Москва,2024-01-0{day},{day}\n" for day in range(1, 8))
-    assert read(text.encode("cp1251"), id="id", encoding="cp1251").series_names() == ["Москва"]
+    assert read(text.encode(encoding), id="id", encoding=encoding).series_names() == ["Москва"]
+
+
+@pytest.mark.parametrize("encoding", ["cp1251", "utf-8"])
+def test_newer_files_may_be_in_the_named_encoding_or_unicode(read, tmp_path, encoding):
+    text = "id,ds,y,price\n" + "Москва,1,5,1\n" + "Москва,2,6,1\n"
+    dataset = read(text.encode("cp1251"), id="id", known="price", encoding="cp1251")
+    newer = tmp_path / "newer.csv"
+    newer.write_text(text + "Москва,3,,7\n" + "Москва,4,,8\n", encoding)
+    assert read_history(dataset.schema, newer).panel.series.tolist() == [0]
+    assert dataset.with_future(newer).future_template()["price"].tolist() == [7, 8]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
@@ -178,12 +190,34 @@ def test_formulas_stay_text_and_read_back(read, tmp_path):
 
 
 def test_write_table_targets(tmp_path):
-    frame = pd.DataFrame({"id": pd.Categorical(["=a"]), "y": [1.5]})
+    frame = pd.DataFrame({"id": pd.Categorical(["=a"]), "y": [-0.0]})
     stream = io.StringIO()
     write_table(frame, stream)
     write_table(frame, tmp_path / "out.parquet")
-    assert stream.getvalue() == "id,y\n'=a,1.5\n"
+    assert stream.getvalue() == "id,y\n'=a,0.0\n"
     pd.testing.assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), frame)
     with pytest.raises(InputError, match="Cannot write"):
-        write_table(frame, tmp_path / "missing" / "out.csv")
+        write_table(frame, tmp_path / "out.parquet" / "out.csv")
     assert [path.name for path in tmp_path.iterdir()] == ["out.parquet"]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("name", ["out.csv", "new/out.tsv.gz"])
+def test_csv_output_is_spelled_as_pandas_spells_it(tmp_path, dtype, name):
+    random = np.random.default_rng(0)
+    sizes = random.normal(size=999) * 10.0 ** random.integers(-9, 18, 999)
+    numbers = np.array([*sizes, 0, 5, 0.1, 1e-4, 1e6, np.inf, np.nan], dtype)
+    frame = pd.DataFrame({"id": 'a, "b"', "y": numbers, "n": -1, "ok": True})[::-1]
+    frame["mixed"] = pd.Series([1, "a\tb", {"k": 2}, "c\nd", None], dtype=object)
+    frame["day"] = pd.date_range("2024-01-01", periods=len(frame))
+    frame["hour"] = pd.date_range("2024-03-01", periods=len(frame), freq="h", tz="Europe/Paris")
+    frame["month"] = frame["day"].dt.to_period("M")
+    write_table(frame, tmp_path / name)
+    written = (tmp_path / name).read_bytes()
+    text = (gzip.decompress(written) if name.endswith("gz") else written).decode()
+    assert text == frame.to_csv(index=False, sep="\t" if "tsv" in name else ",")
+
+
+def test_error_cells_are_blank_as_in_a_workbook(read):
+    dataset = read("ds,y\n1,5\n2,#DIV/0!\n3,#REF!\n4,6\n")
+    np.testing.assert_array_equal(dataset.panel.y, [[5, np.nan, np.nan, 6]])

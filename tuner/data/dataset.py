@@ -101,7 +101,7 @@ class Dataset:
         if not schema.known:
             note = "The future rows are not used: the job has no covariates known in advance."
             return replace(self, notes=[*self.notes, note])
-        table = load_table(future, schema.options)
+        table = load_table(future, schema.options, newer=True)
         if not any(table.find(covariate.name) for covariate in schema.known):
             table.require(schema.known[0].name, "future")
         rows = place_rows(table, schema, [name for name in self.ids if table.find(name)])

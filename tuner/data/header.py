@@ -9,7 +9,7 @@ import pandas as pd
 from tuner.data.dates import MONTH_NAME
 from tuner.data.numbers import BLANKS
 from tuner.data.output import unescape_formulas
-from tuner.data.table import UNNAMED, Table, as_text, matches, name_key
+from tuner.data.table import ASCII, UNNAMED, Table, as_text, matches, name_key
 from tuner.errors import InputError
 from tuner.spec import DataOptions
 
@@ -23,17 +23,19 @@ USUAL_NAMES = ("ds", "y", "unique_id", "date", "time", "timestamp", "datetime")
 def find_table(cells: pd.DataFrame, options: DataOptions) -> Table:
     """`cells` holds every row of the file, so that positions give row numbers."""
     columns = [_cleaned(column) for _, column in cells.items()]
-    filled = np.array([(column != "").to_numpy(bool) for column in columns], bool, ndmin=2)
+    filled = np.array([(column.array != "").to_numpy(bool) for column in columns], bool, ndmin=2)
     used = np.flatnonzero(filled.any(axis=0))
     if len(used) < 2:
         raise InputError("The file has no rows of data." if len(used) else "The file is empty.")
-    top = np.array([column.iloc[used[:TOP_ROWS]].to_numpy(object) for column in columns]).T
+    top = np.array([np.asarray(column.array[used[:TOP_ROWS]], object) for column in columns]).T
     header, body = _header_and_body(top, options)
     kept = used[body:]
     if not len(kept):
         raise InputError("The file has no rows of data.")
+    unbroken = kept[-1] - kept[0] < len(kept)
+    rows = slice(kept[0], kept[-1] + 1) if unbroken else kept  # a slice copies nothing
     named = [
-        (name or f"{UNNAMED}{position}", column.iloc[kept])
+        (name or f"{UNNAMED}{position}", column.iloc[rows])
         for position, (name, column) in enumerate(zip(top[header], columns, strict=True))
         if name or filled[position, kept].any()
     ]
@@ -64,7 +66,7 @@ def without_footer(table: Table, time: str) -> Table:
 
 def _cleaned(cells: pd.Series) -> pd.Series:
     texts = as_text(cells)
-    if texts.str.contains("[^ -~]").any():
+    if not matches(texts, ASCII).all():
         codes, distinct = pd.factorize(texts)
         composed = distinct.str.normalize("NFC").str.replace("[\x00\u200b\ufeff]", "", regex=True)
         texts = as_text(pd.Series(composed)).iloc[codes]

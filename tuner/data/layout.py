@@ -44,7 +44,7 @@ def infer_time(table: Table, free: list[str]) -> list[str]:
     if len(dates) == 1:
         clocks = [name for name in free if name not in dates and _holds_clock(table.columns[name])]
         hours = [name for name in parts if name_key(name) in ("hour", "minute")]
-        timed = _first_texts(table[dates[0]]).str.contains(r"[1-9]\d?:\d\d|:\d?[1-9]").any()
+        timed = re.search(r"[1-9]\d?:\d\d|:\d?[1-9]", " ".join(_first_texts(table[dates[0]])))
         found = dates if timed else dates + (clocks[:1] or hours)
     elif not dates and parts and name_key(parts[0]) == "year":
         keys = [name_key(name) for name in parts]
@@ -161,11 +161,12 @@ def _holds_dates(column: pd.Series) -> bool:
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
         return True
     texts = _first_texts(column)
-    if not matches(texts, VALUE).any():
+    if not _share(texts, VALUE):
         return False
-    if matches(texts, ANY_NUMBER).any():
-        return matches(texts, COMPACT_DATE).mean() > 0.5
-    return any(times.notna().mean() > 0.5 for times in WrittenTimes(texts).readings.values())
+    if _share(texts, ANY_NUMBER):
+        return _share(texts, COMPACT_DATE) > 0.5
+    readings = WrittenTimes(as_text(pd.Series(texts))).readings
+    return any(times.notna().mean() > 0.5 for times in readings.values())
 
 
 def _names_time(name: str) -> bool:
@@ -173,14 +174,17 @@ def _names_time(name: str) -> bool:
 
 
 def _holds_clock(column: pd.Series) -> bool:
-    texts = _first_texts(column)
-    clocks = matches(texts, r"(?:0 days )?\d\d?(?::\d\d|\.\d\d\.\d\d).{0,10}")
-    return len(texts) > 0 and bool(clocks.all())
+    return _share(_first_texts(column), r"(?:0 days )?\d\d?(?::\d\d|\.\d\d\.\d\d).{0,10}") == 1
 
 
-def _first_texts(column: pd.Series) -> pd.Series:
-    texts = as_text(column.iloc[:30])
-    return texts[texts != ""]
+def _first_texts(column: pd.Series) -> list[str]:
+    """Plain strings: over thousands of columns, pandas' cost per call would dominate."""
+    cells = column.array[:30]
+    return [text for cell in cells[~cells.isna()].tolist() if (text := str(cell).strip())]
+
+
+def _share(texts: list[str], pattern: str) -> float:
+    return sum(map(bool, map(re.compile(pattern).fullmatch, texts))) / max(len(texts), 1)
 
 
 def _could_be_id(column: pd.Series, rows: int) -> bool:

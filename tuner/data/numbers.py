@@ -6,11 +6,13 @@ import re
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from tuner.data.table import Table, as_text, listing, matches
+from tuner.data.table import ASCII, Table, as_text, listing, matches
 from tuner.spec import DataOptions
 
-BLANKS = ("", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n")
+SPREADSHEET_ERRORS = ("#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!")
+BLANKS = ("", "na", "n/a", "nan", "null", "none", "<na>", "\\n", *SPREADSHEET_ERRORS)
 TRUTHS = {"true": "1", "false": "0"}
 SPELLING = {
     mark: rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}})"
@@ -18,6 +20,7 @@ SPELLING = {
     for mark, group in ((".", ", '\u2019"), (",", ". '\u2019"))
 }
 ANY_NUMBER = "|".join(SPELLING.values())
+BARE_NUMBER = r"-?\d+(?:[.,]\d+)?"  # the usual cell, which spares wide tables the rest
 CURRENCY = "[$€£¥₹]"
 UNIT = r"[a-z%°µμ$€£¥₹][a-z/°$€]{0,7}"
 
@@ -50,7 +53,11 @@ def holds_numbers(column: pd.Series, options: DataOptions) -> bool:
         return True
     if column.dtype.kind in "mM" or isinstance(column.dtype, pd.CategoricalDtype):
         return False
-    counts = column.iloc[:: 1 + len(column) // 100_000].value_counts().iloc[:1000]
+    sample = column.iloc[:: 1 + len(column) // 100_000]
+    texts = as_text(sample)
+    if not options.missing and matches(texts, f"{BARE_NUMBER}|").all() and (texts != "").any():
+        return True
+    counts = sample.value_counts().iloc[:1000]
     texts = _normalised(as_text(pd.Series(counts.index)))
     filled = ~_blank(texts, options)
     if not filled.any():
@@ -84,12 +91,13 @@ def _from_text(table: Table, name: str, options: DataOptions) -> np.ndarray:
     plain = options.decimal != "," and table.separator in (None, ",")
     if plain or _evident_mark(texts.iloc[:1000]) == ".":
         with contextlib.suppress(pa.ArrowInvalid):
-            return _to_floats(texts.mask(texts == ""))
+            return _to_floats(texts)
     texts = _normalised(texts)
     blank = _blank(texts, options)
-    if words := sorted(set(texts[blank]) - {""}):
+    if blank.any() and (words := sorted(set(texts[blank]) - {""})):
         table.note(f"Read {listing(words)} in {name!r} as missing.")
-    texts, unit = _without_unit(texts.mask(blank, ""))
+        texts = texts.mask(blank, "")
+    texts, unit = _without_unit(texts)
     if unit:
         table.note(f"Read {name!r} without its unit {unit!r}.")
     mark = _decimal_mark(table, name, texts, options)
@@ -98,17 +106,20 @@ def _from_text(table: Table, name: str, options: DataOptions) -> np.ndarray:
             name, bad, "is not a number. Fix it, or declare it with --missing if it marks a gap."
         )
     digits = texts.str.replace(f"[^a-z0-9{mark}+-]", "", regex=True).str.replace(",", ".")
-    return _to_floats(digits.mask(blank))
+    return _to_floats(digits)
 
 
 def _to_floats(texts: pd.Series) -> np.ndarray:
-    return np.asarray(pa.array(texts).cast(pa.float64()).to_numpy(zero_copy_only=False))
+    cells = pa.array(texts.array)
+    return np.asarray(pc.if_else(pc.equal(cells, ""), None, cells).cast(pa.float64()))
 
 
 def _normalised(texts: pd.Series) -> pd.Series:
-    if texts.str.contains("[^ -~]").any():
+    if matches(texts, f"{BARE_NUMBER}|").all():
+        return texts
+    if not matches(texts, ASCII).all():
         texts = as_text(texts.str.normalize("NFKC")).str.replace("\u2212", "-")
-    texts = texts.str.lower().str.replace(r"^\((.*\d.*)\)$", r"-\1", regex=True)
+    texts = texts.str.lower().str.replace(r"^\((.*\d.*)\)$|^([\d.,]+)-$", r"-\1\2", regex=True)
     return texts.replace(TRUTHS)
 
 

@@ -68,7 +68,7 @@ def read_dataset(source: Source, options: DataOptions, *, reach: int) -> Dataset
 
 def read_history(schema: Schema, history: Source, future: Source | None = None) -> Dataset:
     """Read newer data for a fitted model: any of its series, or new ones."""
-    table = load_table(history, schema.options)
+    table = load_table(history, schema.options, newer=True)
     if len(schema.time) == len(schema.target) == 1:
         fitted = {"time": schema.time, "target": schema.target}
         table, _ = layout.unpivot(table, schema.options.model_copy(update=fitted))

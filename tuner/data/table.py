@@ -8,10 +8,14 @@ from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from tuner.errors import InputError
 
 UNNAMED = "Unnamed: "
+TEXT = pd.StringDtype("pyarrow")
+ASCII = "[ -~]*"
 
 
 @dataclass(frozen=True)
@@ -89,8 +93,11 @@ def listing(items: Iterable[object], most: int = 5) -> str:
 
 def as_text(column: pd.Series) -> pd.Series:
     """Trimmed Arrow strings, with "" for a blank."""
-    return column.astype("string[pyarrow]").fillna("").str.strip()
+    texts = pa.array(column.array.astype(TEXT, copy=False)).fill_null("")
+    return pd.Series(pd.array(pc.utf8_trim_whitespace(texts), TEXT), column.index, copy=False)
 
 
 def matches(texts: pd.Series, pattern: str) -> np.ndarray:
-    return texts.str.fullmatch(f"(?:{pattern})").to_numpy(bool)
+    """Which texts match in full. Through Arrow, as pandas parses the pattern on every call."""
+    found = pc.match_substring_regex(pa.array(texts.array), f"^(?:{pattern})$")
+    return np.asarray(found.fill_null(False))
