@@ -185,3 +185,33 @@ def test_import_is_light():
     heavy = "{'ray', 'mlflow', 'torch', 'jax', 'scipy'}"
     code = f"import sys, tuner.data; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def _cities(names, steps):
+    return pd.DataFrame({"unique_id": names, "ds": steps, "y": 1.0})
+
+
+@pytest.mark.parametrize("odd", ["New\u00a0York", "New  York", "New\nYork", " New York"])
+def test_spaces_do_not_split_a_series(read, odd):
+    clean = read(_cities("New York", [1, 2, 3]))
+    assert read(_cities(["New York", odd, "New York"], [1, 2, 3])).digest() == clean.digest()
+    assert read_history(clean.schema, _cities(odd, [4])).panel.series.tolist() == [0]
+    stored = clean.schema.model_dump() | {"series": [(odd,)]}
+    panel = read_history(Schema(**stored), _cities(odd, [4])).panel
+    assert (panel.series.tolist(), panel.groups.tolist()) == ([0], [[0]])
+
+
+def test_a_respelled_id_is_refused(read):
+    respelled = _cities(["Oslo", "Oslo", "OSLO", "Oslo"], [1, 2, 3, 4])
+    with pytest.raises(InputError, match=r"row 2: 'OSLO'.*spelling of 'Oslo'"):
+        read(respelled)
+    with pytest.raises(InputError, match="spelling of 'Oslo'"):
+        read_history(read(respelled[:2]).schema, respelled)
+
+
+def test_look_alikes_that_share_a_time_are_different_series(read):
+    dataset = read(_cities(["aB", "aB", "ab", "ab"], [1, 2, 2, 3]))
+    assert dataset.series_names() == ["aB", "ab"]
+    assert "different series" in dataset.notes[0]
+    newer = read_history(dataset.schema, _cities(["aB", "ab"], [4, 5]))
+    assert newer.panel.series.tolist() == [0, 1]

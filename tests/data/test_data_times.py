@@ -46,6 +46,10 @@ def next_time(dataset):
         ("2024-01-01T00:00:00Z|2024-01-01T00:15:00Z", "15min", "2024-01-01 00:30Z"),
         ("1704067200|1704070800", "h", "2024-01-01 02:00Z"),
         ("2024-03-31 01:00+01:00|2024-03-31 03:00+02:00", "h", "2024-03-31 02:00Z"),
+        ("2024-03-31 01:00 CET|2024-03-31 03:00 CEST", "h", "2024-03-31 02:00Z"),
+        ("1/13/2024 10:00 PM EST|1/13/2024 11:00 PM EST", "h", "2024-01-14 05:00Z"),
+        ("2024-01-15|2024-01-31|2024-02-15", "SME", "2024-02-29"),
+        ("2023-02-01|2023-02-15|2023-03-01|2023-03-15|2023-03-29", "2W-WED", "2023-04-12"),
         ("2024-03-31 00:00+01:00|2024-04-01 00:00+02:00", "D", "2024-04-02"),
         ("01/11/2023|01/12/2023|01/01/2024", "MS", "2024-02-01"),
         ("11/01/2023|12/01/2023|01/01/2024", "MS", "2024-02-01"),
@@ -85,6 +89,9 @@ def test_split_times(read, header, times, following, named):
         ("B", 5, [7, 12]),
         ("W-WED", 52, [12]),
         ("2W-SUN", 26, [12]),
+        ("SMS", 24, [12]),
+        ("SMS-16", 24, [12]),
+        ("SME", 24, [12]),
         ("MS", 12, [12]),
         ("ME", 12, [12]),
         ("BME", 12, [12]),
@@ -176,7 +183,7 @@ def test_bad_times(read, last, options, message):
         read(table([*hours, last]), **options)
 
 
-@pytest.mark.parametrize("freq", ["6h", "D", "W", "W-TUE", "MS", "ME", "QS", "QE"])
+@pytest.mark.parametrize("freq", ["6h", "D", "W", "W-TUE", "SMS", "MS", "ME", "QS", "QE"])
 @pytest.mark.parametrize("rule", ["sum", "last"])
 def test_resampling_agrees_with_pandas(read, freq, rule):
     frame = series(pd.date_range("2024-01-10 03:00", periods=3000, freq="h"))
@@ -199,3 +206,19 @@ def test_history_takes_iso_text_whatever_the_fitted_format(read):
     for text in ("2024-02-01", "01/02/2024", "2024-01-31T23:00:00Z"):
         newer = read_history(dataset.schema, pd.read_csv(io.StringIO(table([text])), sep=";"))
         assert newer.panel.start == 19
+
+
+def test_a_zone_name_with_several_meanings_needs_the_option(read):
+    times = pd.date_range("2023-11-04 23:00", periods=6, freq="h", tz="America/Chicago")
+    text = table(times.strftime("%Y-%m-%d %H:%M %Z"))
+    with pytest.raises(InputError, match=r"row 2.*several zones.*--timezone"):
+        read(text)
+    with pytest.raises(InputError, match="Asia/Tokyo does not use"):
+        read(text, timezone="Asia/Tokyo")
+    assert read(text, timezone="America/Chicago").digest() == read(series(times)).digest()
+
+
+def test_resampling_to_half_months_that_end_on_their_label(read):
+    dataset = read(series(pd.date_range("2024-02-01", "2024-03-15")), freq="SME", aggregate="last")
+    assert dataset.panel.y.tolist() == [[15, 29, 44]]
+    assert dataset.times(np.arange(3)).day.tolist() == [15, 29, 15]

@@ -92,9 +92,8 @@ def _static(rows: Rows, covariates: list[Covariate]) -> np.ndarray:
     codes = rows.owners.codes
     for covariate, columns in slices(covariates):
         # A static value may be written once, with the series' other rows left blank.
-        values = covariate.model_copy(update={"blank_is_none": False}).read(
-            rows.table, rows.options
-        )
+        gappy = covariate.model_copy(update={"blank_is_none": False})
+        values = gappy.read(rows.table, rows.options)
         given = ~np.isnan(values)
         each = np.full(rows.owners.count, -1.0 if covariate.blank_is_none else np.nan)
         each[codes[given][::-1]] = values[given][::-1]

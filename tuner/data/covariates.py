@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from tuner.data import limits
-from tuner.data.labels import encode, positions
+from tuner.data.labels import encode, label_text, positions
 from tuner.data.numbers import holds_numbers, note_suspects, read_numbers
 from tuner.data.table import Table, listing
 from tuner.errors import InputError
@@ -28,7 +28,7 @@ class Covariate(Strict):
             return read_numbers(table, self.name, options)
         codes, found = _categories(table, self.name, options)
         blank = -1 if self.blank_is_none else np.nan
-        return np.append(positions(found, self.levels), blank)[codes]
+        return np.append(positions(found, map(label_text, self.levels)), blank)[codes]
 
     def expand(self, values: np.ndarray) -> np.ndarray:
         """(...) values from `read` to (..., width) features."""

@@ -12,8 +12,14 @@ MONTH_NAME = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 ISO = r"\d{4}-\d\d-\d\d(?:[T ](?:[01]\d|2[0-3]):\d\d(?::\d\d(?:\.\d+)?)?)?"
 CLOCK = (
     r"(?P<hour>\d{1,2})(?:[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?|(?= ?[ap]m))"
-    r" ?(?P<half>[ap]m)? ?(?P<offset>z|utc|gmt|(?:utc|gmt)?[+-]\d\d(?::?\d\d)?)?"
+    r" ?(?P<half>[ap]m)? ?(?P<offset>z|utc|msk|[a-z]{1,4}t|(?:utc|gmt)?[+-]\d\d(?::?\d\d)?)?"
 )
+# Hours from UTC. CST, IST and others that several countries use need --timezone.
+ZONE_NAMES = {
+    **{"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2},
+    **{"eet": 2, "eest": 3, "msk": 3, "jst": 9, "kst": 9, "aest": 10, "aedt": 11},
+    **{"nzst": 12, "nzdt": 13, "est": -5, "edt": -4, "mst": -7, "mdt": -6, "pst": -8, "pdt": -7},
+}
 DAY_FIRST, MONTH_FIRST, YEAR_FIRST = "day-first", "month-first", "year-first"
 # Written after separators have become spaces. The value is the order that a format assumes.
 FORMATS = {
@@ -52,17 +58,17 @@ REWRITES = (
 
 
 class WrittenTimes:
-    """Distinct texts, split into a date, a time of day and an offset from UTC."""
+    """Distinct texts, split into a date, a time of day and a zone."""
 
     def __init__(self, texts: pd.Series) -> None:
-        self.offsets = np.full(len(texts), np.nan)  # minutes
+        self.zones = np.full(len(texts), np.nan, object)  # as written: "+01:00", "cet"
         self.two_digit_years = False
         if matches(texts, ISO).all():
             self.readings = {"": pd.DatetimeIndex(_parse(texts, "ISO8601"))}
             return
         texts = texts.astype(object).str.normalize("NFKC").str.lower()
         parts = texts.str.extract(rf"(?s)^(?P<date>.*?)(?:(?:,? +|(?<=\d)t){CLOCK})?$")
-        self.offsets = parts["offset"].map(_minutes, na_action="ignore").to_numpy(float)
+        self.zones = parts["offset"].to_numpy(object)
         codes, dates = pd.factorize(parts["date"])
         for pattern, replacement in REWRITES:
             dates = dates.str.replace(pattern, replacement, regex=True)
@@ -98,6 +104,17 @@ def _time_of_day(parts: pd.DataFrame) -> pd.TimedeltaIndex:
     return pd.TimedeltaIndex(microseconds).where(possible)
 
 
-def _minutes(offset: str) -> int:
-    found = re.search(r"([+-])(\d\d):?(\d\d)?", offset)
-    return int(f"{found[1]}1") * (60 * int(found[2]) + int(found[3] or 0)) if found else 0
+def utc_offsets(written: np.ndarray, zone: str | None, year: int) -> np.ndarray:
+    """Minutes, or NaN for a blank or an unknown name. The names that `zone` uses come first."""
+    names = {name: 60.0 * hours for name, hours in ZONE_NAMES.items()}
+    for month in (1, 7) if zone else ():
+        moment = pd.Timestamp(year, month, 15, tz=zone)
+        names[moment.tzname().lower()] = moment.utcoffset().total_seconds() / 60
+
+    def minutes(text: str) -> float:
+        if found := re.search(r"([+-])(\d\d):?(\d\d)?", text):
+            return int(f"{found[1]}1") * (60 * int(found[2]) + int(found[3] or 0))
+        return names.get(text, np.nan)
+
+    codes, distinct = pd.factorize(written)
+    return np.array([*map(minutes, distinct), np.nan])[codes]

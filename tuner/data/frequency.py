@@ -6,7 +6,18 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from tuner.data.grid import DAY, HOUR, MINUTE, MONTH_END, SECOND, WEEK, Grid, Unit, wall_clock
+from tuner.data.grid import (
+    DAY,
+    HALF_MONTHS,
+    HOUR,
+    MINUTE,
+    MONTH_END,
+    SECOND,
+    WEEK,
+    Grid,
+    Unit,
+    wall_clock,
+)
 from tuner.data.timetype import zone_name
 from tuner.errors import InputError
 
@@ -77,6 +88,9 @@ def requested_grid(times: pd.Index, freq: str, resample: bool) -> Grid:
     if nearest.holds(times).all() or not resample or unit == "integer":
         return nearest
     bins = Grid(unit=unit, step=step, zone=zone_name(times.tz))
+    if unit == "half-month":
+        day = next(day for day, name in HALF_MONTHS.items() if name == alias)
+        return bins.model_copy(update={"day": day})
     if unit == "month":
         closing = re.fullmatch("b?[mqya]e?", alias) is not None
         month = MONTHS.index(anchor) if anchor in MONTHS else 11 * closing
@@ -91,6 +105,8 @@ def requested_grid(times: pd.Index, freq: str, resample: bool) -> Grid:
 
 
 def _parse(freq: str) -> tuple[Unit, int, str, str]:
+    if (name := freq.strip().upper()) in HALF_MONTHS.values():
+        return "half-month", 1, name, ""
     if found := re.fullmatch(r"([1-9]\d{0,5})? ?([A-Za-z]*)(?:-([A-Za-z]{3}))?", freq.strip()):
         alias, anchor = found[2].lower(), (found[3] or "").lower()
         for pattern, (unit, size) in ALIASES.items():
@@ -98,7 +114,7 @@ def _parse(freq: str) -> tuple[Unit, int, str, str]:
             known_anchor = anchor in ("", *WEEKDAYS, *MONTHS)
             if re.fullmatch(pattern, alias) and known_anchor and not shadows_month_start:
                 return unit, int(found[1] or 1) * size, alias, anchor
-    raise InputError(f"--freq {freq} is not a step such as 15min, h, D, B, W, MS, QS or YS.")
+    raise InputError(f"--freq {freq} is not a step such as 15min, h, D, B, W, SMS, MS, QS or YS.")
 
 
 def _candidates(times: pd.Index) -> Iterator[Grid]:
@@ -119,11 +135,16 @@ def _candidates(times: pd.Index) -> Iterator[Grid]:
     if usual == DAY and spans_weekends and (times.day_of_week < 5).all():
         yield from _variants(times, "business", 1)
     yield from _variants(times, "wall" if usual % DAY == 0 else "elapsed", usual)
+    if 12 * DAY < usual < 18 * DAY:
+        yield from _variants(times, "half-month", 1)
 
 
 def _variants(times: pd.Index, unit: Unit, step: int) -> Iterator[Grid]:
     """The grids of one step that data are commonly laid on, the likeliest first."""
     grid = _aligned(times, unit, step)
+    if unit == "half-month":
+        yield from (grid.model_copy(update={"day": day}) for day in HALF_MONTHS)
+        return
     if unit == "month":
         ends = times.is_month_end.mean() > 0.5
         yield grid.model_copy(update={"day": MONTH_END if ends else _commonest(times.day)})
@@ -139,7 +160,7 @@ def _aligned(times: pd.Index, unit: Unit, step: int) -> Grid:
     """The grid of this step that passes through the most times."""
     zone = None if unit == "integer" else zone_name(times.tz)
     time_of_day = 0
-    if unit in ("business", "month"):
+    if unit in ("business", "half-month", "month"):
         time_of_day = _commonest(wall_clock(times).astype(np.int64) % DAY)
     origin = _commonest(Grid(unit=unit).ticks(times) % step)
     return Grid(unit=unit, step=step, origin=origin, zone=zone, time_of_day=time_of_day)

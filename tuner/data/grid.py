@@ -13,25 +13,28 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 WEEK = 7 * DAY
 MONTH_END = 31
+HALF_MONTHS = {15: "SMS", 16: "SMS-16", MONTH_END: "SME"}  # pandas' aliases, by `Grid.day`
 BLOCK = 2**18  # times handled at once, which bounds the temporary arrays
 A_MONDAY = np.datetime64("1970-01-05")
 
-Unit = Literal["integer", "elapsed", "wall", "business", "month"]
+Unit = Literal["integer", "elapsed", "wall", "business", "half-month", "month"]
 
 
 class Grid(Strict):
     """Step k lies at `origin + k * step` ticks of the unit.
 
     Ticks count from 1970: microseconds of elapsed time, microseconds on the wall clock, business
-    days or months. Integer steps are their own ticks.
+    days, half months or months. Integer steps are their own ticks.
     """
 
     unit: Unit
     step: int = 1
     origin: int = 0
     zone: str | None = None
-    time_of_day: int = 0  # microseconds, for business days and months
-    day: int = 1  # of the month; shorter months use their last
+    time_of_day: int = 0  # microseconds, for business days and longer units
+    # Of the month; shorter months use their last. For half months, the later of the two days:
+    # the earlier is the 1st, or the 15th if this is the month's end.
+    day: int = 1
     weekdays_only: bool = False  # a month's day moves off the weekend, within its month
     lead: int = 0  # ticks by which a step begins before its label, as a week ending on Sunday does
 
@@ -43,6 +46,9 @@ class Grid(Strict):
         wall = wall_clock(times)
         if self.unit == "month":
             return wall.astype("M8[M]").astype(np.int64)
+        if self.unit == "half-month":
+            later = times.day.to_numpy() >= min(self.day, 16)
+            return 2 * wall.astype("M8[M]").astype(np.int64) + later
         if self.unit == "business":
             days = np.busday_offset(wall.astype("M8[D]"), 0, roll="backward")
             return np.busday_count(A_MONDAY, days)
@@ -75,7 +81,8 @@ class Grid(Strict):
     @property
     def duration(self) -> int:
         """Roughly how many microseconds a step takes; 0 for integer steps."""
-        return self.step * {"integer": 0, "business": DAY, "month": 31 * DAY}.get(self.unit, 1)
+        sizes = {"integer": 0, "business": DAY, "half-month": 15 * DAY, "month": 31 * DAY}
+        return self.step * sizes.get(self.unit, 1)
 
     @property
     def freq(self) -> str:
@@ -84,6 +91,8 @@ class Grid(Strict):
             return str(self.step)
         if self.unit == "business":
             sizes = {"B": 1}
+        elif self.unit == "half-month":
+            sizes = {HALF_MONTHS[self.day]: 1}
         elif self.unit == "month":
             prefix, edge = "B" * self.weekdays_only, "E" if self.day == MONTH_END else "S"
             sizes = {f"{prefix}{letter}{edge}": n for letter, n in (("Y", 12), ("Q", 3), ("M", 1))}
@@ -97,7 +106,7 @@ class Grid(Strict):
     @property
     def season(self) -> int:
         """Steps in the shortest of a day, a week and a year that holds several whole ones."""
-        cycles = {"integer": (), "business": (5,), "month": (12,)}
+        cycles = {"integer": (), "business": (5,), "half-month": (24,), "month": (12,)}
         for cycle in cycles.get(self.unit, (DAY, WEEK, 52 * WEEK)):
             if cycle > self.step and cycle % self.step == 0:
                 return cycle // self.step
@@ -132,8 +141,12 @@ class Grid(Strict):
     def _days(self, ticks: np.ndarray) -> np.ndarray:
         if self.unit == "business":
             return np.busday_offset(A_MONDAY, ticks)
+        day: int | np.ndarray = self.day
+        if self.unit == "half-month":
+            ticks, later = np.divmod(ticks, 2)
+            day = np.where(later, self.day, 15 if self.day == MONTH_END else 1)
         first, following = (months.astype("M8[M]").astype("M8[D]") for months in (ticks, ticks + 1))
-        days = np.minimum(first + (self.day - 1), following - 1)
+        days = np.minimum(first + (day - 1), following - 1)
         if not self.weekdays_only:
             return days
         return np.busday_offset(days, 0, roll="backward" if self.day == MONTH_END else "forward")

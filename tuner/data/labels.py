@@ -1,7 +1,6 @@
 """Ids and categories: matched and sorted as text, handed back in the type they came in."""
 
 import re
-import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -27,10 +26,10 @@ class Owners:
 
 
 def label_text(value: Any) -> str:
-    """7, 7.0 and "7" are one label, so that files and frames match each other."""
+    """7, 7.0 and "7" are one label, as are texts that are only spaced differently."""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return str(value)
+    return " ".join(str(value).split())
 
 
 def label_texts(labels: pd.Index) -> list[str]:
@@ -68,7 +67,6 @@ def read_owners(table: Table, names: list[str]) -> Owners:
         column, levels = encode(table[name])
         if (blank := column < 0).any():
             raise table.refuse(name, blank, "names no series. Fill it in or remove the row.")
-        _note_look_alikes(table, name, levels)
         if count == 1:
             codes, count = column, len(levels)
         else:
@@ -93,15 +91,3 @@ def labels_from_json(stored: dict[str, Any]) -> pd.Index:
         dtype = pd.CategoricalDtype(labels_from_json(stored["categories"]), stored["ordered"])
         return pd.Index(pd.Categorical.from_codes(stored["codes"], dtype=dtype))
     return pd.Index(stored["values"], dtype=stored["dtype"])
-
-
-def _note_look_alikes(table: Table, name: str, levels: list[str]) -> None:
-    seen: dict[str, str] = {}
-    for level in levels:
-        if (
-            twin := seen.setdefault(
-                unicodedata.normalize("NFKC", level).casefold().strip(" ."), level
-            )
-        ) != level:
-            table.note(f"Suspect: {twin!r} and {level!r} in {name!r} are read as different series.")
-            return

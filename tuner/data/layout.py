@@ -1,7 +1,6 @@
-"""Decides which column is what, and turns tables with dates as headers into long ones."""
+"""Decides which column is what."""
 
 import re
-from dataclasses import replace
 from itertools import combinations
 
 import numpy as np
@@ -9,7 +8,7 @@ import pandas as pd
 
 from tuner.data.dates import WrittenTimes
 from tuner.data.header import VALUE
-from tuner.data.labels import SERIES, read_owners
+from tuner.data.labels import read_owners
 from tuner.data.numbers import ANY_NUMBER, holds_numbers
 from tuner.data.split_times import PARTS
 from tuner.data.table import UNNAMED, Table, as_text, listing, matches, name_key
@@ -26,7 +25,7 @@ EVERY_COLUMN = ["*"]
 
 def named_columns(table: Table, options: DataOptions) -> dict[str, list[str]]:
     """Per role, the columns that the user named, in the table's spelling."""
-    roles = {role: _resolve(table, getattr(options, role), role) for role in ROLES}
+    roles = {role: resolve_names(table, getattr(options, role), role) for role in ROLES}
     taken: dict[str, str] = {}
     for role, names in roles.items():
         for name in names:
@@ -39,7 +38,7 @@ def named_columns(table: Table, options: DataOptions) -> dict[str, list[str]]:
 def infer_time(table: Table, free: list[str]) -> list[str]:
     if (usual := table.find("ds")) in free:
         return [str(usual)]
-    dates = [name for name in free if _holds_dates(table.columns[name])]
+    dates = [name for name in free if holds_dates(table.columns[name])]
     parts = [name for part in PARTS for name in free if name_key(name) == part]
     if len(dates) == 1:
         clocks = [name for name in free if name not in dates and _holds_clock(table.columns[name])]
@@ -51,7 +50,7 @@ def infer_time(table: Table, free: list[str]) -> list[str]:
         coarser = ("quarter", "week") if "month" in keys else ()
         found = [name for name, key in zip(parts, keys, strict=True) if key not in coarser]
     else:
-        named = [name for name in free if _names_time(name)]
+        named = [name for name in free if names_time(name)]
         candidates = dates or named
         if len(candidates) != 1:
             raise InputError(
@@ -104,48 +103,7 @@ def infer_id(table: Table, free: list[str], stamps: Stamps, options: DataOptions
     return []
 
 
-def unpivot(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
-    """If the headers are times, the long table and the options that describe it."""
-    time, target = (options.time or ["ds"])[0], (options.target or ["y"])[0]
-    if table.find(time) or table.find(target):
-        return table, options
-    names = as_text(pd.Series(list(table.columns))).str.replace(r"^[dt]_(\d+)$", r"\1", regex=True)
-    is_time = matches(names, VALUE)
-    if is_time.sum() < max(2, (~is_time).sum() - len(options.id + options.static) - 3):
-        return table, options
-    headers = [name for name, timed in zip(table.columns, is_time, strict=True) if timed]
-    others = [name for name, timed in zip(table.columns, is_time, strict=True) if not timed]
-    if matches(names[is_time], ANY_NUMBER).all():  # years or steps, or the numbers of series
-        across = not any(_holds_dates(table[name]) or _names_time(name) for name in others)
-    else:
-        across = _holds_dates(names[is_time])
-    if not across or _holds_dates(table[headers[0]]):
-        return table, options
-    table.note(f"Read one row per series, with the times {headers[0]} to {headers[-1]} as headers.")
-    each_row = np.tile(np.arange(len(table)), len(headers))
-    labels = {SERIES if name.startswith(UNNAMED) else name: table[name] for name in others}
-    labels = labels or {SERIES: pd.Series(table.rows)}
-    ids = options.id or _row_labels(replace(table, columns=labels, notes=[]), options)
-    columns = {name: column.iloc[each_row] for name, column in labels.items()}
-    columns[time] = names[is_time].repeat(len(table))
-    columns[target] = pd.concat([table[name] for name in headers])
-    long = replace(table, columns=columns, rows=np.asarray(table.rows)[each_row])
-    described = {"time": [time], "target": [target], "id": ids}
-    return long, options.model_copy(update=described)
-
-
-def _row_labels(labels: Table, options: DataOptions) -> list[str]:
-    """The text columns beside the values, and the first column if those do not suffice."""
-    static = _resolve(labels, options.static, "static")
-    full = [n for n, cells in labels.columns.items() if (as_text(cells) != "").all()]
-    free = [name for name in full if name not in static]
-    worded = [name for name in free if not holds_numbers(labels[name], options)]
-    if read_owners(labels, worded).count == len(labels):
-        return worded
-    return list(dict.fromkeys(free[:1] + worded or list(labels.columns)[:1]))
-
-
-def _resolve(table: Table, names: list[str], role: str) -> list[str]:
+def resolve_names(table: Table, names: list[str], role: str) -> list[str]:
     """A list is split at commas, but a column's own name may contain some."""
     if role == "target" and names == EVERY_COLUMN:
         return []
@@ -156,7 +114,7 @@ def _resolve(table: Table, names: list[str], role: str) -> list[str]:
     return [table.require(name, role) for name in names]
 
 
-def _holds_dates(column: pd.Series) -> bool:
+def holds_dates(column: pd.Series) -> bool:
     """Judged by most of the first cells, so that a bad one is later reported as such."""
     if column.dtype.kind == "M" or isinstance(column.dtype, pd.PeriodDtype):
         return True
@@ -169,7 +127,7 @@ def _holds_dates(column: pd.Series) -> bool:
     return any(times.notna().mean() > 0.5 for times in readings.values())
 
 
-def _names_time(name: str) -> bool:
+def names_time(name: str) -> bool:
     return name_key(name) in STEP_WORDS or re.search(DATE_WORDS, name) is not None
 
 
@@ -195,6 +153,6 @@ def _could_be_id(column: pd.Series, rows: int) -> bool:
 
 def _tells_rows_apart(table: Table, names: list[str], stamps: Stamps) -> bool:
     """Allows a few duplicates, which are then reported as duplicates."""
-    owners = read_owners(replace(table, notes=[]), names)
+    owners = read_owners(table, names)
     cells = owners.codes.astype(np.int64) * len(stamps.values) + stamps.codes
     return owners.count <= len(table) / 2 and len(pd.unique(cells)) > 0.99 * len(table)

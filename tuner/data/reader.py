@@ -19,10 +19,12 @@ from tuner.data.newer import place_rows
 from tuner.data.numbers import note_suspects, read_numbers
 from tuner.data.rows import Rows
 from tuner.data.schema import Schema
+from tuner.data.spellings import review_spellings
 from tuner.data.split_times import time_name, with_joined_time
 from tuner.data.table import Table
 from tuner.data.times import Stamps, read_stamps
 from tuner.data.timetype import TimeType
+from tuner.data.wide import unpivot
 from tuner.data.zones import check_zone, in_zone
 from tuner.errors import InputError
 from tuner.panel import Panel
@@ -35,7 +37,7 @@ def read_dataset(source: Source, options: DataOptions, *, reach: int) -> Dataset
     """Read a job's data. `reach` is how many steps a forecast extends past them."""
     options = DataOptions(**{name: getattr(options, name) for name in DataOptions.model_fields})
     check_zone(options.timezone)
-    rows, roles = _place_first_rows(*layout.unpivot(load_table(source, options), options))
+    rows, roles = _place_first_rows(*unpivot(load_table(source, options), options))
     table = rows.table
     targets = {name: read_numbers(table, name, options) for name in roles["target"]}
     observed = has_target(targets)
@@ -71,9 +73,10 @@ def read_history(schema: Schema, history: Source, future: Source | None = None) 
     table = load_table(history, schema.options, newer=True)
     if len(schema.time) == len(schema.target) == 1:
         fitted = {"time": schema.time, "target": schema.target}
-        table, _ = layout.unpivot(table, schema.options.model_copy(update=fitted))
+        table, _ = unpivot(table, schema.options.model_copy(update=fitted))
     rows = place_rows(table, schema, schema.id)
     refuse_strays(rows)
+    review_spellings(rows, schema.series)
     names = [name for name in schema.target if table.find(name)] or schema.target
     targets = {name: read_numbers(rows.table, name, schema.options) for name in names}
     dataset = _dataset(*assemble(rows, targets, schema), schema, rows)
@@ -98,6 +101,7 @@ def _place_first_rows(table: Table, options: DataOptions) -> tuple[Rows, dict[st
     stamps = in_zone(timed, stamps, options.timezone, owners.codes)
     rows = Rows.on_grid(timed, stamps, owners, _grid(table, stamps, options), options)
     refuse_strays(rows)
+    review_spellings(rows)
     return rows, roles
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from tuner.data.covariates import Covariate
 from tuner.data.grid import Grid
-from tuner.data.labels import sorted_labels
+from tuner.data.labels import label_text, sorted_labels
 from tuner.data.split_times import time_name
 from tuner.data.timetype import TimeType
 from tuner.spec import DataOptions, Strict
@@ -44,11 +44,11 @@ class Schema(Strict):
 
     @cached_property
     def _series_codes(self) -> dict[tuple[str, ...], int]:
-        return {key: code for code, key in enumerate(self.series)}
+        return {tuple(map(label_text, key)): code for code, key in enumerate(self.series)}
 
     @cached_property
     def _group_codes(self) -> list[dict[str, int]]:
         return [
-            {label: code for code, label in enumerate(sorted_labels(labels))}
+            {label_text(label): code for code, label in enumerate(sorted_labels(labels))}
             for labels in zip(*self.series, strict=True)
         ]

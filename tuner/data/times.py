@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from tuner.data.dates import DAY_FIRST, MONTH_FIRST, YEAR_FIRST, WrittenTimes
+from tuner.data.dates import DAY_FIRST, MONTH_FIRST, YEAR_FIRST, WrittenTimes, utc_offsets
 from tuner.data.frequency import regularity, strictly_increasing
 from tuner.data.table import Table, as_text, matches
 from tuner.data.timetype import TimeType, zone_name
@@ -163,7 +163,7 @@ def _from_text(table: Table, stamps: Stamps, texts: pd.Series, options: DataOpti
     if written.two_digit_years:
         years = complete[order].year
         table.note(f"Read two-digit years as {years.min()} to {years.max()}.")
-    return _with_offsets(table, stamps, complete[order], written.offsets, options)
+    return _with_offsets(table, stamps, complete[order], written.zones, options)
 
 
 def _is_likelier(year_first: pd.DatetimeIndex, readings: dict[str, pd.DatetimeIndex]) -> bool:
@@ -198,18 +198,28 @@ def _date_order(
 
 
 def _with_offsets(
-    table: Table, stamps: Stamps, wall: pd.DatetimeIndex, offsets: np.ndarray, options: DataOptions
+    table: Table, stamps: Stamps, wall: pd.DatetimeIndex, zones: np.ndarray, options: DataOptions
 ) -> pd.Index:
-    unzoned = np.isnan(offsets)
+    unzoned = pd.isna(zones)
     if unzoned.all():
         return wall
     if unzoned.any():
         odd = unzoned if unzoned.mean() <= 0.5 else ~unzoned
         raise table.refuse(stamps.name, odd[stamps.codes], "mixes times with and without a zone.")
+    zone = options.timezone or table.settled.get("timezone")
+    offsets = utc_offsets(zones, zone, wall.max().year)
+    if (unknown := np.isnan(offsets)).any():
+        problem = (
+            f"ends in a name that {zone} does not use. Check --timezone."
+            if options.timezone
+            else "ends in a name that may mean several zones. Say which with --timezone, such as "
+            "America/Chicago."
+        )
+        raise table.refuse(stamps.name, unknown[stamps.codes], problem)
     instants = (wall - offsets.astype("m8[m]")).tz_localize("UTC")
     if (offsets == offsets[0]).all():
         return instants.tz_convert(datetime.timezone(datetime.timedelta(minutes=offsets[0])))
-    if options.timezone or table.settled.get("timezone"):
+    if zone:
         return instants
     if (wall - wall.normalize()).nunique() == 1:
         table.note(f"Read {stamps.name!r} as local dates, without their offsets from UTC.")
