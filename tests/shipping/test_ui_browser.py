@@ -1,3 +1,4 @@
+import os
 import re
 import shutil
 import socket
@@ -40,6 +41,16 @@ def test_the_ui_is_one_local_process_without_the_assistant(finished_job, tmp_pat
             assert client.get("/ajax-api/3.0/mlflow/assistant/config").status_code == 404
             assert client.get("/", headers={"Host": "other.example"}).status_code == 403
     wait_until(lambda: not server.is_running() or server.status() == psutil.STATUS_ZOMBIE)
+
+
+@pytest.mark.skipif(os.geteuid() or not shutil.which("curl"), reason="runs curl as another user")
+def test_the_ui_refuses_other_users(finished_job, tmp_path):
+    with ui(copy_of(finished_job, tmp_path)) as (url, _):
+        ask = ["curl", "-s", "--noproxy", "*", "-o", os.devnull, "-w", "%{http_code}"]
+        for path in ("", "api/2.0/mlflow/experiments/get?experiment_id=0"):
+            address = url.partition("#")[0] + path
+            codes = [subprocess.check_output([*ask, address], user=user) for user in (0, 65534)]
+            assert codes == [b"200", b"403"]
 
 
 def test_a_taken_port_or_an_empty_workspace_is_bad_input(finished_job, tmp_path):

@@ -14,6 +14,7 @@ from pathlib import Path
 from flask import Response, request
 
 from tuner.store.folder import Workspace
+from tuner.tracking.peers import is_own
 from tuner.tracking.store import prepare
 
 # The page would open the assistant's panel, keep a button for it, and fall back to its view for
@@ -45,6 +46,7 @@ def main() -> None:
     from werkzeug.serving import make_server
 
     handlers.initialize_backend_stores(store, store, workspace.artifacts.as_uri())
+    app.before_request(_refuse_other_users)
     app.after_request(_with_settings)
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     # The page asks for presigned downloads first, and each refusal would be printed as an error.
@@ -52,6 +54,15 @@ def main() -> None:
     server = make_server("127.0.0.1", 0, app, threaded=True, fd=listener)
     print("ready", flush=True)
     server.serve_forever()
+
+
+def _refuse_other_users() -> Response | None:
+    """MLflow has no login, and reads and writes files with this user's rights."""
+    if is_own(request.environ["werkzeug.socket"]):
+        return None
+    return Response(
+        "This page is only for the user who ran `tuner ui`.", 403, mimetype="text/plain"
+    )
 
 
 def _with_settings(response: Response) -> Response:
