@@ -3,7 +3,6 @@
 import html
 import os
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,12 +12,14 @@ import pandas as pd
 from tuner import summary
 from tuner.bundle import Table, load
 from tuner.jobs import control, submit
-from tuner.jobs.export import Registration, export, fitted_model, register
+from tuner.jobs.export import export, fitted_model
 from tuner.jobs.launch import Driver
+from tuner.jobs.register import Registration, register
 from tuner.jobs.report import report_file
-from tuner.spec import Budget, parse
+from tuner.progress import Progress
+from tuner.spec import Budget, Placement, parse
 from tuner.store.folder import JobFolder, Workspace
-from tuner.terminal import Progress
+from tuner.store.state import JobState
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -81,13 +82,14 @@ class Job:
     ) -> "Job":
         """Finish the job, or extend it to `trials` in all or by `time_limit` more."""
         since = time.time()
+        parse(Placement, {"tracking_uri": tracking_uri})
         control.requeue(self.folder, parse(Budget, {"trials": trials, "time_limit": time_limit}))
         return self._run(tracking_uri, since, progress)
 
     def _run(self, tracking_uri: str | None, since: float, progress: bool) -> "Job":
         with Progress(self.folder) as display:
-            show: Callable | None = display.follow if progress else None
-            Driver(self.folder, tracking_uri=tracking_uri, since=since).wait(show)
+            driver = Driver(self.folder, tracking_uri=tracking_uri, since=since)
+            driver.wait(display.follow if progress else None)
         return self
 
     def __repr__(self) -> str:
@@ -121,13 +123,29 @@ def tune(
     is a file or a dict, and `from_job` is `--from`. Bad input raises `InputError` before training.
     """
     since, home = time.time(), Workspace.at(workspace)
-    if options.pop("no_prune", False):
-        options["prune"] = False
-    base = from_job.folder if isinstance(from_job, Job) else from_job and home.job(from_job)
-    earlier = base.state() if base else None
+    earlier = _earlier(from_job, home)
     spec = submit.resolve(options, earlier)
     job = Job(submit.create(home, *submit.prepare(data, spec, earlier)))
     return job._run(spec.tracking_uri, since, progress)
+
+
+def check(
+    data: Table,
+    *,
+    workspace: Folder | None = None,
+    from_job: "str | Job | None" = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """What `tune` would read and run, as `tuner check --json` prints it. Trains nothing."""
+    earlier = _earlier(from_job, Workspace.at(workspace))
+    _, plan = submit.prepare(data, submit.resolve(options, earlier), earlier)
+    return summary.check(plan.model_dump(mode="json"))
+
+
+def _earlier(job: "str | Job | None", workspace: Workspace) -> JobState | None:
+    if not job:
+        return None
+    return (job.folder if isinstance(job, Job) else workspace.job(job)).state()
 
 
 def open_job(name: str, workspace: Folder | None = None) -> Job:

@@ -21,7 +21,7 @@ DISK_FULL = "the disk is full. Free some space, then run `tuner resume`"
 
 def read_yaml(path: str | Path) -> dict[str, Any]:
     try:
-        with Path(path).open("rb") as file:
+        with Path(path).expanduser().open("rb") as file:
             content = file.read(MAX_YAML_BYTES + 1)
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None

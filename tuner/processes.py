@@ -2,11 +2,16 @@
 
 import os
 import signal
+import subprocess
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
 
 import psutil
+
+from tuner.credentials import tracking_environment, without_password
+from tuner.errors import TunerError
 
 DYING_SECONDS = 10
 QUIET = {
@@ -34,7 +39,8 @@ NOT_INHERITED = (
 )
 
 
-def child_environment(cache: Path) -> dict[str, str]:
+def child_environment(cache: Path, tracking_uri: str | None = None) -> dict[str, str]:
+    """`tracking_uri` may carry credentials, which a command line would show."""
     inherited = {name: value for name, value in os.environ.items() if name not in NOT_INHERITED}
     caches = {
         "MPLCONFIGDIR": str(cache / "matplotlib"),
@@ -42,7 +48,23 @@ def child_environment(cache: Path) -> dict[str, str]:
         "JAX_COMPILATION_CACHE_MAX_SIZE": str(256 * 2**20),
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
     }
-    return inherited | QUIET | caches
+    return inherited | QUIET | caches | (tracking_environment(tracking_uri) if tracking_uri else {})
+
+
+def run_module(
+    module: str, *arguments: str | Path, environment: dict[str, str], failure: str
+) -> None:
+    """`python -m`. If it fails, the error is `failure` and the last line that it printed."""
+    done = subprocess.run(
+        [sys.executable, "-m", module, *arguments],
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+    )
+    if done.returncode:
+        cause = without_password(done.stderr.strip().rpartition("\n")[2])
+        raise TunerError(f"{failure}: {cause:.300}")
 
 
 def end_session(leader: int) -> None:

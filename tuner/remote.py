@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import httpx
 
@@ -17,13 +17,7 @@ from tuner.summary import ACTIVE
 
 Status = dict[str, Any]
 
-ERRORS = {
-    401: InputError,
-    404: UnknownJobError,
-    409: ConflictError,
-    413: InputError,
-    422: InputError,
-}
+LOOPBACK = ("127.0.0.1", "::1", "localhost")
 RECONNECT_SECONDS = 120  # enough for the service to restart
 # Reading a large table or fitting a model takes as long as it takes; a stream is never silent.
 TIMEOUT = httpx.Timeout(60, connect=10, read=None)
@@ -34,11 +28,23 @@ class UnreachableError(TunerError):
     """The service did not answer, or a proxy answered for it."""
 
 
+ERRORS = {
+    404: UnknownJobError,
+    409: ConflictError,
+    **dict.fromkeys((401, 413, 422), InputError),
+    **dict.fromkeys((502, 503, 504), UnreachableError),
+}
+
+
 class Client:
     def __init__(self, url: str, token: str) -> None:
         self.url = without_password(url)
         headers = {b"Authorization": f"Bearer {token}".encode()}
-        self._http = httpx.Client(base_url=self.url, headers=headers, timeout=TIMEOUT)
+        # Or HTTP_PROXY would send a local service's token and data to another machine.
+        direct = httpx.HTTPTransport() if urlsplit(url).hostname in LOOPBACK else None
+        self._http = httpx.Client(
+            base_url=self.url, headers=headers, timeout=TIMEOUT, transport=direct
+        )
 
     def upload(self, path: Path) -> str:
         if not path.is_file():
@@ -82,6 +88,14 @@ class Client:
     def delete(self, name: str) -> None:
         with self._open("DELETE", _job(name)):
             pass
+
+    def report(self, name: str) -> bytes:
+        with self._open("GET", f"{_job(name)}/report") as response:
+            return response.read()
+
+    def register(self, name: str, model: str, trial: int | None, force: bool) -> dict[str, Any]:
+        wanted = {"model": model, "trial": trial, "force": force}
+        return self._json("POST", f"{_job(name)}/register", json=wanted)
 
     def download_model(self, name: str, trial: int | None, archive: Path) -> None:
         query = {} if trial is None else {"trial": trial}
@@ -137,9 +151,7 @@ class Client:
             message = f"{self.url} answered {code} {response.reason_phrase}"
         if code == 401:
             message = f"{self.url} refused the token; set TUNER_TOKEN to the service's"
-        return (UnreachableError if code in (502, 503, 504) else ERRORS.get(code, TunerError))(
-            message
-        )
+        return ERRORS.get(code, TunerError)(message)
 
     def __enter__(self) -> Self:
         return self

@@ -1,6 +1,8 @@
 """The options of a job. The command line, the Python API and the service all parse into these."""
 
+import difflib
 import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import (
@@ -10,6 +12,7 @@ from pydantic import (
     ConfigDict,
     Field,
     ValidationError,
+    ValidationInfo,
     model_validator,
 )
 
@@ -17,7 +20,10 @@ from tuner.errors import InputError
 
 BUILT_IN_MODELS = ("informer", "hierarchical", "mlp")
 DEFAULT_SECONDS = 600.0
+MOST_PROBLEMS = 10
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
+
+FROM_USER = "from a user"  # as opposed to a stored plan, which must open whatever it holds
 
 Metric = Literal["mase", "rmsse", "mae", "mse", "rmse", "mape", "smape", "wape", "wql", "crps"]
 Options = TypeVar("Options", bound=BaseModel)
@@ -28,7 +34,7 @@ def _as_list(value: Any) -> Any:
         return []
     if isinstance(value, str):
         return [part.strip() for part in value.split(",") if part.strip()]
-    return [value] if isinstance(value, int | float) else value
+    return value if isinstance(value, Iterable) else [value]
 
 
 def _as_texts(value: Any) -> Any:
@@ -45,6 +51,7 @@ def _as_seconds(value: Any) -> Any:
     return sum(float(n) * unit[u] for n, u in re.findall(r"([\d.]+)\s*([hms]?)", value))
 
 
+Label = Annotated[str, Field(coerce_numbers_to_str=True)]  # YAML reads `freq: 1` as a number
 Texts = Annotated[list[str], BeforeValidator(_as_texts)]
 Seconds = Annotated[float, Field(gt=0, le=30 * 86400), BeforeValidator(_as_seconds)]
 Levels = Annotated[
@@ -77,7 +84,7 @@ class DataOptions(Strict):
     aggregate: Literal["mean", "sum", "min", "max", "first", "last"] | None = _option(
         "Combine rows that fall in one step: duplicates, or data finer than --freq."
     )
-    freq: str | None = _option("Step between rows: 15min, h, D, B, W, MS, QS. Default: inferred.")
+    freq: Label | None = _option("Step between rows: 15min, h, D, B, W, MS, QS. Default: inferred.")
     season: int | None = _option("Main period, in steps. Default: from the step.", ge=1, le=100_000)
     timezone: str | None = _option("Zone of local times that carry none, such as Europe/Paris.")
     date_order: Literal["day-first", "month-first"] | None = _option(
@@ -85,7 +92,7 @@ class DataOptions(Strict):
     )
     decimal: Literal[".", ","] | None = _option("Decimal mark, when the file does not settle it.")
     encoding: str | None = _option("Text encoding, if neither Unicode nor Western, such as cp1251.")
-    sheet: str | None = _option("Sheet of a workbook.")
+    sheet: Label | None = _option("Sheet of a workbook.")
 
 
 class Budget(Strict):
@@ -141,24 +148,50 @@ class Placement(Strict):
     wait_for_nodes: Seconds | None = _option("How long an autoscaler may take to add nodes.")
     tracking_uri: str | None = _option("MLflow server. Default: SQLite in the workspace.")
 
+    @model_validator(mode="after")
+    def _names_a_store(self, info: ValidationInfo) -> Self:
+        # MLflow takes anything else as a folder, here under the driver's temporary one.
+        uri = self.tracking_uri if info.context == FROM_USER else None
+        if uri and not re.match(r"[\w+-]+:/|/|databricks", uri):
+            raise ValueError("tracking_uri must be a URI, such as http://127.0.0.1:5000")
+        return self
+
 
 class JobSpec(Placement, SearchOptions, DataOptions):
     """Every option of a job."""
 
 
-def parse(kind: type[Options], values: dict[str, Any]) -> Options:
-    """Validate options, treating None as not given. Raises InputError naming each bad field."""
+def given(options: Mapping[Any, Any]) -> dict[str, Any]:
+    """Options by their fields' names, from their flags' names too. None means not given."""
+    found = {str(key).replace("-", "_"): v for key, v in options.items() if v is not None}
+    if "from" in found:
+        found["from_job"] = found.pop("from")
+    if (no_prune := found.pop("no_prune", False)) not in (True, False):
+        raise InputError(f"no_prune is {no_prune!r:.60}: write true or false")
+    return found | {"prune": False} if no_prune else found
+
+
+def parse(kind: type[Options], options: Mapping[str, Any]) -> Options:
+    """Raises InputError naming each bad field."""
     try:
-        return kind.model_validate({k: v for k, v in values.items() if v is not None})
+        return kind.model_validate(given(options), context=FROM_USER)
     except ValidationError as error:
-        raise InputError("; ".join(_describe(problem) for problem in error.errors())) from None
+        raise InputError(describe(error.errors(), kind.model_fields)) from None
 
 
-def _describe(problem: Any) -> str:
-    field = str(problem["loc"][0]) if problem["loc"] else "options"
-    if problem["type"] == "missing":
-        return f"{field} is required"
-    if problem["type"] == "extra_forbidden":
-        return f"{field} is not an option"
-    rule = problem["msg"].removeprefix("Value error, ")
-    return f"{field} is {problem['input']!r:.60}: {rule}" if problem["loc"] else rule
+def describe(problems: Sequence[Mapping[str, Any]], options: Collection[str]) -> str:
+    """Pydantic's errors as one message. `options` are the names that a typo may have meant."""
+
+    def one(problem: Mapping[str, Any]) -> str:
+        rule = problem["msg"].removeprefix("Value error, ")
+        if not problem["loc"]:
+            return rule
+        field = f"{problem['loc'][0]!s:.60}"
+        if problem["type"] == "missing":
+            return f"{field} is required"
+        if problem["type"] == "extra_forbidden":
+            meant = difflib.get_close_matches(field, set(options) - {field}, 1, 0.75)
+            return f"{field} is not an option" + (f" (did you mean {meant[0]}?)" if meant else "")
+        return f"{field} is {problem['input']!r:.60}: {rule}"
+
+    return "; ".join(map(one, problems[:MOST_PROBLEMS]))

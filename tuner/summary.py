@@ -1,13 +1,24 @@
-"""Views of a job's state that every interface shows: its status, leaderboard and best settings."""
+"""Views of a job's state that every interface shows: its plan, status and leaderboard."""
 
 from typing import Any
 
 import yaml
 
+from tuner.space import Dimension
 from tuner.store.folder import JobFolder
 from tuner.store.state import JobState, Trial
 
 ACTIVE = ("queued", "running")
+
+
+def check(plan: dict[str, Any]) -> dict[str, Any]:
+    """What `tuner check --json` prints."""
+    spaces = {
+        family: {name: Dimension(**d).as_yaml() for name, d in space["dimensions"].items()}
+        for family, space in plan["spaces"].items()
+    }
+    found = {"metric": plan["setup"]["metric"], "folds": plan["fold_dates"], "spaces": spaces}
+    return plan["data"] | found | {"resources": plan["resources"], "notes": plan["notes"]}
 
 
 def status(folder: JobFolder, state: JobState | None = None) -> dict[str, Any]:

@@ -1,19 +1,11 @@
-"""Plans, progress and results as text. Users' names are printed, never read as markup."""
+"""Plans and results as text."""
 
 import textwrap
-import time
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any, Self
-
-from rich.console import Console
-from rich.live import Live
-from rich.text import Text
+from typing import Any
 
 from tuner import summary
-from tuner.space import Dimension
-from tuner.store.folder import JobFolder
-from tuner.store.state import JobState
 
 LEADERS = 6
 WIDTH = 100
@@ -50,11 +42,17 @@ def describe_plan(plan: dict[str, Any], *, full: bool) -> str:
     if full:
         header = ["", "trains from", "to", "scores from", "to", "origins"]
         lines += ["", table([header, *(list(fold.values()) for fold in folds)])]
-        for family, space in plan["spaces"].items():
-            ranges = [(name, Dimension(**d).as_yaml()) for name, d in space["dimensions"].items()]
+        for family, space in summary.check(plan)["spaces"].items():
+            ranges = [(name, _range(values)) for name, values in space.items()]
             lines += ["", f"{family}:", table(ranges)]
         lines += [""] * bool(plan["notes"])
     return "\n".join(lines + _paragraphs(plan["notes"]))
+
+
+def _range(values: Any) -> str:
+    if isinstance(values, dict):
+        return f"{values['min']} to {values['max']}" + ", log scale" * values.get("log", False)
+    return ", ".join(map(str, values)) if isinstance(values, list) else str(values)
 
 
 def _counts(status: dict[str, Any]) -> str:
@@ -87,46 +85,3 @@ def describe_job(status: dict[str, Any]) -> str:
     notes = [f"{count} trial(s) failed: {reason}" for reason, count in failures.most_common(3)]
     notes += status["notes"] + ([status["error"]] if status["error"] else [])
     return "\n".join(lines + _paragraphs(notes))
-
-
-class Progress:
-    """On standard error: a live leaderboard in a terminal, otherwise a line per trial."""
-
-    def __init__(self, folder: JobFolder | None = None) -> None:
-        self.folder = folder
-        self.console = Console(stderr=True, force_jupyter=False)
-        self.live = Live(
-            console=self.console, transient=True, auto_refresh=False,
-            redirect_stdout=False, redirect_stderr=False,
-        )  # fmt: skip
-        self.reported: set[int] | None = None
-        self.shown_at = 0.0
-
-    def follow(self, state: JobState) -> None:
-        # Building a status takes longer as trials accumulate, and takes it from the workers.
-        due = time.monotonic() > self.shown_at + len(state.trials) / 500
-        if self.folder and (due or state.phase != "running"):
-            self.show(summary.status(self.folder, state))
-            self.shown_at = time.monotonic()
-
-    def show(self, status: dict[str, Any]) -> None:
-        if self.console.is_terminal:
-            self.live.start()
-            self.live.update(Text(describe_job(status)), refresh=True)
-            return
-        ended = [trial for trial in status["trials"] if trial["state"] != "running"]
-        if self.reported is None:  # a resumed job does not repeat its past
-            self.reported = {trial["number"] for trial in ended}
-        for trial in ended:
-            if trial["number"] not in self.reported:
-                self.reported.add(trial["number"])
-                detail = trial["reason"] or f"{status['metric']} {trial['score']:.5g}"
-                name = f"{trial['model']}-{trial['number']}"
-                line = f"{status['elapsed']:5.0f} s  {name} {trial['state']}: {detail}"
-                self.console.out(line, highlight=False)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.live.stop()

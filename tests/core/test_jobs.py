@@ -1,5 +1,6 @@
 """Real jobs, through the command line and the Python interface."""
 
+import datetime
 import json
 import shutil
 import subprocess
@@ -14,9 +15,13 @@ from mlflow import MlflowClient
 from support import SMALL_SPACE, cli, shop_sales
 
 import tuner
+from tuner import api
+from tuner.cli.options import given_options
+from tuner.cli.tuning import conclude
 from tuner.data import Dataset
-from tuner.jobs.submit import prepare, resolve
+from tuner.jobs.submit import create, prepare, resolve
 from tuner.plan import Plan
+from tuner.store.folder import Workspace
 from tuner.store.forecasts import ForecastStore, contenders
 from tuner.worker import Problem
 
@@ -143,6 +148,7 @@ def test_the_command_line_from_a_job_file_to_a_forecast(tmp_path):
         ("--horizon 7 --target sales --models lstm", "'lstm' is not one of"),
         ("--horizon 7 --target sales --time-limit soon", "write a duration"),
         ("--horizon 7 --target sales --name ../x", "name is '../x'"),
+        ("--horizon 7 --target sales --tracking-uri localhost:5000", "must be a URI"),
         ("--target sales", "horizon is required"),
     ],
 )
@@ -164,6 +170,43 @@ def test_check_reports_the_data_and_imports_nothing_heavy(tmp_path):
     found = json.loads(done.stdout)
     assert (found["series"], found["observations"], found["freq"]) == (3, 840, "D")
     assert found["mean"] == pytest.approx(data.sales.mean())
+    assert api.check(tmp_path / "sales.csv.gz", **OPTIONS) == found
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "pandas" in imported
     assert not imported & {"ray", "mlflow", "torch", "jax", "hyperopt"}
+
+
+def test_options_take_their_flags_names_and_plain_values():
+    spec = resolve(OPTIONS | {"no_prune": True, "time-limit": "1m", "freq": 1, "seed": None})
+    assert (spec.prune, spec.time_limit, spec.freq, spec.seed) == (False, 60, "1", 0)
+    assert resolve(OPTIONS | {"cutoffs": datetime.date(2024, 6, 1)}).cutoffs == ["2024-06-01"]
+    with pytest.raises(tuner.InputError, match="write true or false"):
+        resolve(OPTIONS | {"no_prune": "false"})
+    with pytest.raises(tuner.InputError, match=r"know is not an option \(did you mean known\?\)"):
+        resolve(OPTIONS | {"know": "promo"})
+
+
+def test_a_job_file_finds_the_home_folder_and_yields_to_flags(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "job.yaml").write_text("{data: ~/sales.csv, no-prune: true, from: 2024}")
+    file, expected = str(tmp_path / "job.yaml"), str(tmp_path / "sales.csv")
+    assert given_options(file, {"prune": None}) == (expected, {"prune": False, "from_job": "2024"})
+    assert given_options(file, {"prune": True})[1]["prune"]
+
+
+def test_the_suggested_commands_lead_to_a_forecast_with_covariates(finished_job, capsys):
+    conclude(finished_job.status, finished_job.folder.state().plan, "", False, has_ui=True)
+    *_, template, predict = capsys.readouterr().out.splitlines()
+    assert template.startswith("  tuner predict model --template future.csv")
+    assert predict == "  tuner predict model --future future.csv"
+
+
+def test_a_damaged_job_does_not_hide_the_others(tmp_path):
+    for name in ("sound", "damaged"):
+        folder = create(
+            Workspace(tmp_path), *prepare(shop_sales(), resolve(OPTIONS | {"name": name}))
+        )
+    (folder.path / "record.sqlite").write_text("not a database" * 100)
+    done = cli("jobs", "--json", "--workspace", tmp_path)
+    assert [job["name"] for job in json.loads(done.stdout)] == ["sound"]
+    assert "Left out job damaged" in done.stderr

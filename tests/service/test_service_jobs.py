@@ -1,14 +1,17 @@
 import io
 import json
+import os
 import shutil
+import socket
 from concurrent.futures import ThreadPoolExecutor
 
 import pandas as pd
 import pytest
-from serving import SALES
+from serving import SALES, TINY, TOKEN
 from support import cli, shop_sales, wait_until
 
 import tuner
+from tuner.server.tasks import json_rows
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +61,54 @@ def test_the_report_is_served_in_a_sandbox(api, events):
     assert report.headers["Content-Type"].startswith("text/html")
     assert report.headers["Content-Security-Policy"].startswith("sandbox")
     assert "<html" in report.text
+
+
+def test_check_answers_as_the_command_does_and_queues_nothing(api, tmp_path):
+    before = api.get("/jobs").json()
+    checked = api.post("/check", json=TINY | {"dataset": api.upload(), "no_prune": True})
+    (tmp_path / "sales.csv").write_bytes(SALES)
+    (tmp_path / "job.yaml").write_text(json.dumps(TINY | {"data": "sales.csv"}))
+    assert checked.json() == json.loads(cli("check", tmp_path / "job.yaml", "--json").stdout)
+    assert api.get("/jobs").json() == before
+
+
+def test_the_command_line_fetches_the_report_past_a_proxy(server, events, tmp_path, monkeypatch):
+    monkeypatch.setenv("TUNER_TOKEN", TOKEN)
+    with socket.socket() as proxy:
+        proxy.bind(("127.0.0.1", 0))  # it refuses every connection
+        address = f"http://127.0.0.1:{proxy.getsockname()[1]}"
+        environment = os.environ | {"http_proxy": address, "no_proxy": "", "NO_PROXY": ""}
+        arguments = ("sales", "--out", tmp_path / "report.html", "--server", server.url)
+        cli("report", *arguments, env=environment)
+    assert "Holdout forecasts" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.slow
+def test_the_command_line_registers_through_the_service(server, api, events, monkeypatch):
+    monkeypatch.setenv("TUNER_TOKEN", TOKEN)
+    done = cli("export", "sales", "--register", "shops", "--server", server.url)
+    assert "version 1.\nIt is the champion" in done.stdout
+    again = api.post("/jobs/sales/register", json={"model": "shops"})
+    assert again.status_code == 201
+    assert (again.json()["version"], again.json()["champion"]) == (2, 1)
+    assert api.post("/jobs/sales/register", json={"model": "a/b"}).status_code == 422
+
+
+def test_json_rows_keep_small_numbers_zones_periods_and_gaps():
+    frame = pd.DataFrame(
+        {
+            "shop": pd.Categorical([7, 7]),
+            "time": pd.date_range("2024-01-01", periods=2, tz="Europe/Paris"),
+            "month": pd.period_range("2024-01", periods=2, freq="M"),
+            "event": ["fair", None],
+            "price": [None, 1.5],
+            "forecast": [1.23456789e-13, 0.0],
+        }
+    )
+    assert [list(row.values()) for row in json.loads(json_rows(frame))] == [
+        [7, "2024-01-01T00:00:00+01:00", "2024-01", "fair", None, 1.23456789e-13],
+        [7, "2024-01-02T00:00:00+01:00", "2024-02", None, 1.5, 0.0],
+    ]
 
 
 def test_a_name_belongs_to_its_request(api, events):

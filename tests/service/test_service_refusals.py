@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 import os
 import re
@@ -7,13 +8,17 @@ import stat
 import time
 
 import httpx
+import pandas as pd
 import psutil
+import pyarrow as pa
 import pytest
 from serving import SALES, TINY, TOKEN, Api, Server
 from support import cli
 
+from tuner.data import limits
+from tuner.errors import InputError
 from tuner.server.errors import without_paths
-from tuner.server.uploads import KEEP_SECONDS
+from tuner.server.uploads import KEEP_SECONDS, Uploads
 from tuner.store.folder import Workspace
 
 JSON = {"Content-Type": "application/json"}
@@ -137,11 +142,26 @@ def test_uploads_are_named_by_content_and_can_be_deleted_or_expire(server, api):
     assert api.post("/datasets", files={"file": ("a.csv", b"")}).status_code == 422
 
 
+@pytest.mark.parametrize("suffix", ["csv", "gz", "bz2", "xz", "zst", "zip"])
+def test_a_file_that_unpacks_to_too_much_is_not_stored(tmp_path, monkeypatch, suffix):
+    packed, uploads = tmp_path / f"a.{suffix}", Uploads(tmp_path / "uploads")
+    if suffix == "zst":
+        packed.write_bytes(pa.compress(SALES, "zstd", asbytes=True))
+    else:
+        pd.read_csv(io.BytesIO(SALES)).to_csv(packed)
+    monkeypatch.setattr(limits, "MAX_TEXT_BYTES", len(SALES) // 2)
+    with pytest.raises(InputError, match=f"a.{suffix}, unpacked"):
+        uploads.add(io.BytesIO(packed.read_bytes()), packed.name)
+    assert not list(uploads.folder.iterdir())
+    monkeypatch.undo()
+    assert uploads.add(io.BytesIO(packed.read_bytes()), packed.name).bytes
+
+
 @pytest.mark.slow
-def test_a_file_that_unpacks_to_too_much_is_refused(tmp_path):
+def test_an_upload_that_unpacks_to_too_much_is_refused(tmp_path):
     with Server(tmp_path / "workspace") as server:
         packed = gzip.compress(b"0" * 2**24) * 80
-        answer = server.api.submit(dataset=server.api.upload(packed, "a.csv.gz"))
+        answer = server.api.post("/datasets", files={"file": ("a.csv.gz", packed)})
         assert answer.status_code == 422
         assert "unpacked" in answer.text
 

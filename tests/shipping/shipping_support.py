@@ -72,8 +72,9 @@ def write_family(folder):
     return str(folder / "level.py")
 
 
-def _problem(data, options):
-    dataset, plan = submit.prepare(data, submit.resolve({"space": SMALL_SPACE} | options))
+def _problem(data, options, earlier=None):
+    spec = submit.resolve({"space": SMALL_SPACE} | options, earlier)
+    dataset, plan = submit.prepare(data, spec, earlier)
     return dataset, plan, Problem(dataset.panel, plan.setup, plan.spec.gap, plan.families)
 
 
@@ -113,9 +114,9 @@ class InlineExecutor:
         return [(piece, perform(self.problem, piece, self.checkpoint)) for piece in pieces]
 
 
-def inline_job(workspace, data, *, finish=True, **options):
+def inline_job(workspace, data, *, finish=True, earlier=None, **options):
     """Search and choose, as the driver does. Returns the Finisher, which holds the folder."""
-    dataset, plan, problem = _problem(data, options)
+    dataset, plan, problem = _problem(data, options, earlier)
     folder = submit.create(Workspace(workspace), dataset, plan)
     executor, control = InlineExecutor(problem), Control(lambda: math.inf, lambda: False)
     with folder.record() as record:

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from shipping_support import SHOPS, copy_of, exported, newer_sales, write_family
 from support import cli, shop_sales
 
 import tuner
-from tuner.jobs.export import export
+from tuner.jobs.export import deliver, export
 
 ENSEMBLE = ("mlp", "informer", "hierarchical", "ridge")
 
@@ -168,6 +169,43 @@ def test_a_model_that_cannot_forecast_never_replaces_an_export(finished_job, exp
     assert (out / "tuner.json").read_text() == before
     with pytest.raises(tuner.InputError, match="is not an export"):
         export(folder, tmp_path)
+
+
+def test_own_files_beside_an_export_survive_its_replacement_or_a_failed_one(
+    exports, tmp_path, monkeypatch
+):
+    def replace(name):
+        return deliver(tmp_path / "model", partial(shutil.copytree, exports(name)), trust_code=True)
+
+    def busy(*arguments):
+        raise OSError("a mount point cannot be renamed")
+
+    out = replace("level")
+    (out / "saved").mkdir()
+    (out / "saved" / "tuner.json").write_text("mine")
+    replace("ridge")
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="mount point"):
+        rename = Path.rename
+        patch.setattr(Path, "rename", lambda path, to: (busy if path == out else rename)(path, to))
+        replace("level")
+    assert (out / "saved" / "tuner.json").read_text() == "mine"
+    assert "ridge" in repr(tuner.load(out))
+
+
+@pytest.mark.parametrize(
+    "options", [("--history", "--out"), ("--future", "--out"), ("--history", "--template")]
+)
+def test_predict_never_overwrites_its_input(exports, tmp_path, options):
+    (tmp_path / "sales.csv").write_text(content := newer_sales().to_csv(index=False))
+    arguments = (options[0], tmp_path / "sales.csv", options[1], "sales.csv")
+    done = cli("predict", exports("ridge"), *arguments, cwd=tmp_path, expect=2)
+    assert "is an input" in done.stderr
+    assert (tmp_path / "sales.csv").read_text() == content
+
+
+def test_predict_given_a_job_says_to_export_it(finished_job):
+    environment = os.environ | {"TUNER_WORKSPACE": str(finished_job.folder.workspace.path)}
+    assert "tuner export shops" in cli("predict", "shops", env=environment, expect=2).stderr
 
 
 def test_a_damaged_or_newer_export_is_bad_input(exports, tmp_path):

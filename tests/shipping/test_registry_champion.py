@@ -57,6 +57,32 @@ def test_a_champion_that_cannot_be_compared_stays(job, manifest):
         assert reason in contest.reason
 
 
+def test_a_retuned_job_ties_with_its_own_start_and_beats_a_worse_one(tmp_path):
+    def tuned(days, earlier=None, **options):
+        job = inline_job(tmp_path, shop_sales(days), earlier=earlier, **options)
+        return job, read_manifest(job.folder.model())
+
+    def contest(job, own, champion):
+        return challenge(job, Recipe.read(own), own["about"]["holdout"]["score"], champion)
+
+    first, champion = tuned(280, models="mlp", trials=1, **SHOPS)
+    assert "mlp" in {member["family"]["name"] for member in champion["members"]}
+    earlier = first.folder.state()
+    again = contest(*tuned(280, earlier), champion)
+    assert not again.won
+    assert again.champion_score == pytest.approx(again.score, rel=1e-6)
+
+    # A month on, the champion is scored on the new holdout, not on the one it came with.
+    later = tuned(310, earlier)
+    assert contest(*later, champion).champion_score != pytest.approx(again.champion_score)
+    assert contest(*later, of_one(champion, "naive", {"kind": "naive"})).won
+
+
+def test_a_version_is_not_registered_elsewhere_than_asked(job):
+    with pytest.raises(tuner.InputError, match=r"not where job .* logs"):
+        tuner.Job(job.folder).register("sales", tracking_uri="http://127.0.0.1:1")
+
+
 @pytest.mark.parametrize("arguments", [[], ["--out", "x", "--force"], ["--register", "a/b"]])
 def test_export_checks_its_options_first(tmp_path, arguments):
     assert "register" in cli("export", "none", *arguments, expect=2, cwd=tmp_path).stderr

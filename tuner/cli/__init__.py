@@ -1,10 +1,12 @@
 """The command line. Each command imports what it needs when it runs, so that help is instant."""
 
+import atexit
+import gc
 import sys
 
 import click
 
-from tuner.cli import manage, remote, results, serve, tuning
+from tuner.cli import manage, remote, results, serve, shipping, tuning
 from tuner.errors import InputError, TunerError
 
 
@@ -25,15 +27,18 @@ def tuner() -> None:
     """
 
 
-for command in (*tuning.COMMANDS, *manage.COMMANDS, *results.COMMANDS, *serve.COMMANDS):
+for command in (c for m in (tuning, manage, results, shipping, serve) for c in m.COMMANDS):
     if command.name in remote.COUNTERPARTS:
         remote.add_server_option(command)
     tuner.add_command(command)
 
 
 def main() -> None:
+    # Most of a command is importing, which makes many objects and little garbage.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         tuner(prog_name="tuner")
-    except (InputError, TunerError, OSError) as error:
+    except (TunerError, OSError) as error:
         click.echo(f"error: {error}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 1)

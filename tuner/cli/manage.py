@@ -7,7 +7,9 @@ import click
 
 from tuner import summary
 from tuner.cli.options import json_option, name_argument, print_json, workspace_option
+from tuner.errors import TunerError
 from tuner.store.folder import Workspace
+from tuner.terminal import describe_job, table
 
 
 @click.command()
@@ -15,13 +17,16 @@ from tuner.store.folder import Workspace
 @json_option
 def jobs(workspace: Workspace, as_json: bool) -> None:
     """List the jobs, newest first."""
-    found = [summary.status(workspace.job(name)) for name in workspace.names()]
+    found = []
+    for name in workspace.names():
+        try:
+            found.append(summary.status(workspace.job(name)))
+        except TunerError as error:  # one damaged record must not hide the others
+            click.echo(f"Left out job {name}: {error}", err=True)
     print_jobs(sorted(found, key=lambda job: -job["created"]), as_json)
 
 
 def print_jobs(found: list[dict[str, Any]], as_json: bool) -> None:
-    from tuner.terminal import table
-
     if as_json:
         print_json(found)
         return
@@ -45,8 +50,6 @@ def status(name: str, workspace: Workspace, as_json: bool) -> None:
 
 
 def print_status(found: dict[str, Any], as_json: bool) -> None:
-    from tuner.terminal import describe_job
-
     if as_json:
         print_json(found)
     else:

@@ -3,16 +3,19 @@
 import json
 import typing
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 from pydantic import BaseModel
 
-from tuner.spec import DataOptions, Placement, SearchOptions
+from tuner.jobs.options import read_job_file
+from tuner.spec import DataOptions, Placement, SearchOptions, given
 from tuner.store.folder import Workspace
 
 Command = Callable[..., Any]
 
+FILE = click.Path(dir_okay=False)
 METAVARS = {
     **dict.fromkeys(("time", "target", "id", "known", "past", "static"), "COLUMNS"),
     **dict.fromkeys(("time_limit", "trial_timeout", "wait_for_nodes"), "TIME"),
@@ -32,6 +35,9 @@ workspace_option = click.option(
     help="Where jobs are kept. Default: $TUNER_WORKSPACE, else ./tuner-workspace.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+login_option = click.option(
+    "--tracking-uri", help="The job's MLflow URI again, if it needs credentials."
+)
 
 
 def _job_names(context: click.Context, argument: click.Parameter, typed: str) -> list[str]:
@@ -40,6 +46,17 @@ def _job_names(context: click.Context, argument: click.Parameter, typed: str) ->
 
 
 name_argument = click.argument("name", shell_complete=_job_names)
+
+
+def given_options(data: str, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The data's path and the options given, over a job file's if `data` names one."""
+    typed = given(options)
+    if Path(data).suffix not in (".yaml", ".yml"):
+        return data, typed
+    written = read_job_file(data)
+    if "workspace" in written and not click.get_current_context().meta["workspace_given"]:
+        typed["workspace"] = Workspace.at(written["workspace"])
+    return written.pop("data"), written | typed
 
 
 def print_json(document: Any) -> None:
@@ -55,16 +72,16 @@ def _option(model: type[BaseModel], name: str) -> Callable[[Command], Command]:
     kind = click.Choice(typing.get_args(literal)) if literal else int if int in kinds else str
     return click.option(
         f"--{flag}",
-        type=click.Path(dir_okay=False) if name == "space" else kind,
+        type=FILE if name == "space" else kind,
         metavar=METAVARS.get(name, "N" if kind is int else None),
         help=field.description,
     )
 
 
-def options_of(model: type[BaseModel], *first: str) -> Callable[[Command], Command]:
+def options_of(model: type[BaseModel], *first: str, but: str = "") -> Callable[[Command], Command]:
     def decorate(command: Command) -> Command:
         for name in reversed(dict.fromkeys([*first, *model.model_fields])):
-            command = _option(model, name)(command)
+            command = command if name == but else _option(model, name)(command)
         return command
 
     return decorate
@@ -73,8 +90,9 @@ def options_of(model: type[BaseModel], *first: str) -> Callable[[Command], Comma
 def job_options(command: Command) -> Command:
     decorators = [
         click.argument("data", type=click.Path()),
-        options_of(SearchOptions, "horizon"),
+        _option(SearchOptions, "horizon"),
         options_of(DataOptions),
+        options_of(SearchOptions, but="horizon"),
         options_of(Placement),
         click.option(
             "--from", "from_job", metavar="JOB", help="Start from a job's settings and best trials."

@@ -3,6 +3,7 @@
 import functools
 import shlex
 import shutil
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -11,17 +12,17 @@ from urllib.parse import urlsplit
 import click
 
 from tuner.cli.manage import print_jobs, print_status
-from tuner.cli.options import print_json
-from tuner.cli.tuning import announce, conclude, read_job_file
+from tuner.cli.options import given_options, print_json
+from tuner.cli.results import present
+from tuner.cli.shipping import ship
+from tuner.cli.tuning import announce, conclude
 from tuner.errors import InputError, TunerError
-from tuner.files import read_yaml
+from tuner.jobs.options import with_space_read
 from tuner.server.settings import given_token, stored_token
 from tuner.store.folder import Workspace
 
 if TYPE_CHECKING:
     from tuner.remote import Client
-
-LOOPBACK = ("127.0.0.1", "::1", "localhost")
 
 
 def add_server_option(command: click.Command) -> None:
@@ -43,7 +44,7 @@ def add_server_option(command: click.Command) -> None:
 
 
 def _connect(url: str, workspace: Workspace) -> "Client":
-    from tuner.remote import Client
+    from tuner.remote import LOOPBACK, Client
 
     try:
         parts = urlsplit(url)
@@ -60,10 +61,9 @@ def _connect(url: str, workspace: Workspace) -> "Client":
 
 
 def _run(client: "Client", data: str, as_json: bool, **options: Any) -> None:
-    data, options = read_job_file(data, options)
+    data, options = given_options(data, options)
     options.pop("workspace", None)
-    if isinstance(options.get("space"), str):
-        options["space"] = read_yaml(options["space"])
+    options = with_space_read(options)
     name = client.submit(client.upload(Path(data).expanduser()), options)["name"]
     announce(client.plan(name), name, as_json)
     _follow(client, name, as_json)
@@ -75,7 +75,7 @@ def _resume(client: "Client", name: str, as_json: bool, **budget: Any) -> None:
 
 
 def _follow(client: "Client", name: str, as_json: bool) -> None:
-    from tuner.terminal import Progress
+    from tuner.progress import Progress
 
     try:
         with Progress() as progress:
@@ -93,9 +93,8 @@ def _follow(client: "Client", name: str, as_json: bool) -> None:
 
 
 def _conclude(client: "Client", status: dict[str, Any], as_json: bool) -> None:
-    name, where = status["name"], f"--server {shlex.quote(client.url)}"
-    first = [] if status["state"] == "finished" else [f"resume {name} {where}"]
-    conclude(status, [*first, f"export {name} --out model {where}"], as_json)
+    where = f" --server {shlex.quote(client.url)}"
+    conclude(status, client.plan(status["name"]), where, as_json, has_ui=False)
 
 
 def _jobs(client: "Client", as_json: bool) -> None:
@@ -115,22 +114,41 @@ def _delete(client: "Client", name: str) -> None:
     click.echo(f"Deleted job {name}.")
 
 
+def _report(client: "Client", name: str, out: str | None) -> None:
+    page = client.report(name)
+    # Without --out the file outlives the command, since a browser opens it later.
+    with tempfile.NamedTemporaryFile(prefix="tuner-", suffix=".html", delete=bool(out)) as file:
+        Path(file.name).write_bytes(page)
+        present(Path(file.name), out)
+
+
 def _export(
-    client: "Client", name: str, out: str | None, trial: int | None, **local_only: Any
+    client: "Client",
+    name: str,
+    out: str | None,
+    trial: int | None,
+    register: str | None,
+    force: bool,
+    tracking_uri: str | None,
 ) -> None:
     from tuner.jobs.export import deliver
+    from tuner.jobs.register import Registration
 
-    if given := [option for option, value in local_only.items() if value]:
-        raise InputError(f"--{given[0].replace('_', '-')} does not work with --server")
-    if out is None:
-        raise InputError("give --out DIR")
+    if tracking_uri:
+        raise InputError("--tracking-uri does not work with --server, which has its own")
 
     def download(draft: Path) -> None:
         archive = draft.with_name(f"{draft.name}.zip")
         client.download_model(name, trial, archive)
         shutil.unpack_archive(archive, draft)
 
-    click.echo(f"Exported to {deliver(out, download, trust_code=False)}")
+    ship(
+        out,
+        register,
+        force,
+        lambda out: deliver(out, download, trust_code=False),
+        lambda model: Registration(**client.register(name, model, trial, force)),
+    )
 
 
 COUNTERPARTS: dict[str, Callable[..., None]] = {
@@ -140,5 +158,6 @@ COUNTERPARTS: dict[str, Callable[..., None]] = {
     "status": _status,
     "stop": _stop,
     "delete": _delete,
+    "report": _report,
     "export": _export,
 }

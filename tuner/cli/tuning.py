@@ -2,60 +2,34 @@
 
 import shlex
 import time
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from tuner import summary
 from tuner.cli.options import (
+    given_options,
     job_options,
     json_option,
+    login_option,
     name_argument,
     options_of,
     print_json,
     workspace_option,
 )
-from tuner.errors import InputError
-from tuner.files import read_yaml
-from tuner.spec import Budget, JobSpec, parse
+from tuner.spec import BUILT_IN_MODELS, Budget, JobSpec, Placement, parse
 from tuner.store.folder import JobFolder, Workspace
+from tuner.terminal import describe_job, describe_plan
 
 if TYPE_CHECKING:
     from tuner.data import Dataset
     from tuner.plan import Plan
 
 
-def read_job_file(data: str, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
-    """The data's path and the options given, merged over a job file's if `data` names one."""
-    given = {name: value for name, value in options.items() if value is not None}
-    if Path(data).suffix not in (".yaml", ".yml"):
-        return data, given
-    written = {str(key).replace("-", "_"): value for key, value in read_yaml(data).items()}
-    if written.pop("no_prune", False):
-        written["prune"] = False
-    if "from" in written:
-        written["from_job"] = written.pop("from")
-    if not isinstance(written.get("data"), str):
-        raise InputError(f"{data} must name the data file under the key `data`")
-
-    def beside(path: Any) -> Any:
-        return str(Path(data).parent / path) if isinstance(path, str) else path
-
-    written |= {
-        key: beside(written[key]) for key in ("data", "space", "workspace") if key in written
-    }
-    if isinstance(models := written.get("models"), list):
-        written["models"] = [beside(m) if str(m).endswith(".py") else m for m in models]
-    if "workspace" in written and not click.get_current_context().meta["workspace_given"]:
-        given["workspace"] = Workspace.at(written["workspace"])
-    return written.pop("data"), written | given
-
-
 def _prepare(data: str, options: dict[str, Any]) -> tuple[Workspace, JobSpec, "Dataset", "Plan"]:
     from tuner.jobs import submit
 
-    data, options = read_job_file(data, options)
+    data, options = given_options(data, options)
     workspace, base = options.pop("workspace"), options.pop("from_job", None)
     earlier = workspace.job(base).state() if base else None
     spec = submit.resolve(options, earlier)
@@ -69,18 +43,11 @@ def check(data: str, as_json: bool, **options: Any) -> None:
 
     DATA is a CSV, TSV, Parquet or xlsx file, or a YAML file with `data` and these options as keys.
     """
-    from tuner.terminal import describe_plan
-
-    *_, plan = _prepare(data, options)
-    if not as_json:
-        click.echo(describe_plan(plan.model_dump(mode="json"), full=True))
-        return
-    spaces = {
-        family: {name: dimension.as_yaml() for name, dimension in space.dimensions.items()}
-        for family, space in plan.spaces.items()
-    }
-    found = {"metric": plan.setup.metric, "folds": plan.fold_dates, "spaces": spaces}
-    print_json(plan.data | found | {"resources": plan.resources, "notes": plan.notes})
+    plan = _prepare(data, options)[-1].model_dump(mode="json")
+    if as_json:
+        print_json(summary.check(plan))
+    else:
+        click.echo(describe_plan(plan, full=True))
 
 
 @click.command()
@@ -103,7 +70,7 @@ def run(data: str, as_json: bool, **options: Any) -> None:
 @click.command()
 @name_argument
 @options_of(Budget)
-@click.option("--tracking-uri", help="The job's MLflow URI again, if it needs credentials.")
+@login_option
 @workspace_option
 @json_option
 def resume(
@@ -117,13 +84,14 @@ def resume(
     from tuner.jobs.control import requeue
 
     folder = workspace.job(name)
+    parse(Placement, {"tracking_uri": tracking_uri})
     requeue(folder, parse(Budget, budget))
     _drive(folder, tracking_uri, since, as_json)
 
 
 def _drive(folder: JobFolder, tracking_uri: str | None, since: float, as_json: bool) -> None:
     from tuner.jobs.launch import Driver
-    from tuner.terminal import Progress
+    from tuner.progress import Progress
 
     driver = Driver(folder, tracking_uri=tracking_uri, since=since)
     try:
@@ -140,27 +108,32 @@ def _drive(folder: JobFolder, tracking_uri: str | None, since: float, as_json: b
 
 
 def announce(plan: dict[str, Any], name: str, as_json: bool) -> None:
-    from tuner.terminal import describe_plan
-
     click.echo(f"{describe_plan(plan, full=False)}\nStarting job {name}\n", err=as_json)
 
 
 def _conclude(folder: JobFolder, as_json: bool) -> None:
-    status = summary.status(folder)
     elsewhere = folder.workspace != Workspace.at()
     where = f" --workspace {shlex.quote(str(folder.workspace.path))}" if elsewhere else ""
-    first = f"report {folder.name}" if status["state"] == "finished" else f"resume {folder.name}"
-    commands = [first + where, f"ui{where}", f"export {folder.name} --out model{where}"]
-    conclude(status, commands, as_json)
+    conclude(summary.status(folder), folder.state().plan, where, as_json, has_ui=True)
 
 
-def conclude(status: dict[str, Any], next_commands: list[str], as_json: bool) -> None:
-    from tuner.terminal import describe_job
-
+def conclude(
+    status: dict[str, Any], plan: dict[str, Any], where: str, as_json: bool, *, has_ui: bool
+) -> None:
+    """The result, and the commands that lead on to a forecast. `where` ends those on the job."""
     if as_json:
         print_json(status)
         return
-    listed = "\n".join(f"  tuner {command}" for command in (*next_commands, "predict model"))
+    name, members = status["name"], status["best"]["members"] if status["best"] else []
+    on_job = [f"report {name}" if status["state"] == "finished" else f"resume {name}"]
+    on_job += ["ui"] * has_ui + [f"export {name} --out model"]
+    own = plan["families"].keys() - set(BUILT_IN_MODELS)
+    predict = "predict model" + " --trust-code" * any(m["model"] in own for m in members)
+    commands = [command + where for command in on_job]
+    if plan["data"]["known"]:
+        commands += [f"{predict} --template future.csv  # then fill in the known covariates"]
+        predict += " --future future.csv"
+    listed = "\n".join(f"  tuner {command}" for command in (*commands, predict))
     click.echo(f"\n{describe_job(status)}\n\nNext:\n{listed}")
 
 

@@ -1,20 +1,18 @@
-"""Stopping, extending and deleting jobs."""
+"""Stopping, extending and deleting jobs. A `tracking_uri` is the job's own, with its login."""
 
 import shutil
-import subprocess
-import sys
 import time
 
 from tuner.errors import InputError, TunerError
 from tuner.jobs.launch import Driver, halt
-from tuner.processes import child_environment
+from tuner.processes import child_environment, run_module
 from tuner.spec import Budget
 from tuner.store.folder import JobFolder
 
 STOP_PATIENCE = 120
 
 
-def stop(folder: JobFolder) -> None:
+def stop(folder: JobFolder, tracking_uri: str | None = None) -> None:
     """Ask the driver to stop and wait until it has. A queued or interrupted job is marked so."""
     deadline = time.monotonic() + STOP_PATIENCE
     while folder.owner() is not None:
@@ -27,7 +25,7 @@ def stop(folder: JobFolder) -> None:
             return
         halt(record, "stopped")
     if record.state.mlflow_is_open:
-        Driver(folder, "mirror").wait()
+        Driver(folder, "mirror", tracking_uri=tracking_uri).wait()
 
 
 def requeue(folder: JobFolder, budget: Budget) -> None:
@@ -44,7 +42,7 @@ def requeue(folder: JobFolder, budget: Budget) -> None:
             record.append("budget", trials=budget.trials, seconds=seconds)
 
 
-def delete(folder: JobFolder) -> None:
+def delete(folder: JobFolder, tracking_uri: str | None = None) -> None:
     """Remove a job that is not running, and what it logged to MLflow."""
     workspace = folder.workspace
     with folder.lock():
@@ -56,13 +54,11 @@ def delete(folder: JobFolder) -> None:
     server = state.plan["spec"]["tracking_uri"]
     if not (state.mlflow if server else workspace.database.exists()):
         return
-    forgetting = subprocess.run(
-        [sys.executable, "-m", "tuner.tracking.forget", workspace.path, state.id, server or ""],
-        env=child_environment(workspace.cache),
-        capture_output=True,
-        text=True,
-        check=False,
+    run_module(
+        "tuner.tracking.forget",
+        workspace.path,
+        state.id,
+        server or "",
+        environment=child_environment(workspace.cache, tracking_uri),
+        failure=f"job {folder.name} is deleted, but its MLflow runs remain",
     )
-    if forgetting.returncode:
-        cause = forgetting.stderr.strip().rpartition("\n")[2][:300]
-        raise TunerError(f"job {folder.name} is deleted, but its MLflow runs remain: {cause}")

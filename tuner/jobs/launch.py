@@ -11,7 +11,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from tuner.credentials import tracking_environment, without_password
+from tuner.credentials import without_password
 from tuner.errors import InputError, TunerError
 from tuner.processes import child_environment, end_session
 from tuner.store.folder import JobFolder, sqlite_uri
@@ -37,8 +37,7 @@ class Driver:
         """`since` is when the user's clock started; `tracking_uri` may carry credentials."""
         self.folder = folder
         tracking_uri = tracking_uri and _anchored(tracking_uri)
-        environment = child_environment(folder.workspace.cache)
-        environment |= tracking_environment(tracking_uri) if tracking_uri else {}
+        environment = child_environment(folder.workspace.cache, tracking_uri)
         # The driver inherits the lock, so the job is never without an owner.
         with folder.lock() as lock, folder.log.open("a") as log:
             with folder.record() as record:
@@ -102,10 +101,8 @@ class Driver:
         with self.folder.record() as record:
             ended = False
             while not ended:
-                try:
+                with suppress(subprocess.TimeoutExpired):
                     ended = self.process.wait(POLL_SECONDS) is not None
-                except subprocess.TimeoutExpired:
-                    ended = False
                 if show:
                     show(record.refresh())
 
@@ -114,6 +111,12 @@ def halt(record: Record, state: str, error: str = "") -> None:
     """End a job that has no driver."""
     record.append("queued")  # or the time since a crash would count as running time
     record.append("halted", state=state, error=error, bad_input=False)
+
+
+def logs_to(folder: JobFolder, tracking_uri: str) -> bool:
+    """Whether a URI, credentials aside, names the job's MLflow store."""
+    own = folder.state().plan["spec"]["tracking_uri"] or folder.workspace.tracking_uri
+    return without_password(_anchored(tracking_uri)).rstrip("/") == _anchored(own).rstrip("/")
 
 
 def _anchored(uri: str) -> str:

@@ -1,11 +1,9 @@
 """Finds a job's report, writing it first if it is missing or behind the job."""
 
-import subprocess
-import sys
 from pathlib import Path
 
-from tuner.errors import ConflictError, TunerError
-from tuner.processes import child_environment
+from tuner.errors import ConflictError
+from tuner.processes import child_environment, run_module
 from tuner.report.file import is_current, path_of
 from tuner.store.folder import JobFolder
 
@@ -17,14 +15,10 @@ def report_file(folder: JobFolder) -> Path:
         raise ConflictError(f"job {folder.name} has no scored model yet, so it has no report")
     if not is_current(folder, state):
         # In a process of its own, matplotlib keeps its font cache in the workspace.
-        done = subprocess.run(
-            [sys.executable, "-m", "tuner.report", folder.path],
-            env=child_environment(folder.workspace.cache),
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            text=True,
+        run_module(
+            "tuner.report",
+            folder.path,
+            environment=child_environment(folder.workspace.cache),
+            failure=f"cannot write the report of job {folder.name}",
         )
-        if done.returncode:
-            cause = done.stderr.strip().rpartition("\n")[2]
-            raise TunerError(f"cannot write the report of job {folder.name}: {cause}")
     return path_of(folder)

@@ -13,10 +13,10 @@ from typing import Any
 from tuner.bundle import Table
 from tuner.data import Dataset, read_dataset
 from tuner.errors import ConflictError
-from tuner.files import read_yaml
+from tuner.jobs.options import with_space_read
 from tuner.plan import Plan, make_plan
 from tuner.space import Config
-from tuner.spec import DEFAULT_SECONDS, Budget, JobSpec, parse
+from tuner.spec import DEFAULT_SECONDS, Budget, JobSpec, given, parse
 from tuner.store.folder import JobFolder, Workspace
 from tuner.store.state import JobState
 
@@ -28,14 +28,12 @@ NOT_INHERITED = ("name", "cutoffs")
 
 def resolve(options: dict[str, Any], earlier: JobState | None = None) -> JobSpec:
     """A spec from a user's options, over those of an earlier job. `space` may name a file."""
-    given = {name: value for name, value in options.items() if value is not None}
-    if isinstance(given.get("space"), str | os.PathLike):
-        given["space"] = read_yaml(given["space"])
+    chosen = with_space_read(given(options))
     inherited = dict(earlier.plan["spec"]) if earlier else {}
-    replaced = Budget.model_fields if given.keys() & Budget.model_fields else ()
+    replaced = Budget.model_fields if chosen.keys() & Budget.model_fields else ()
     for name in (*NOT_INHERITED, *replaced):
         inherited.pop(name, None)
-    return parse(JobSpec, inherited | given)
+    return parse(JobSpec, inherited | chosen)
 
 
 def prepare(data: Table, spec: JobSpec, earlier: JobState | None = None) -> tuple[Dataset, Plan]:

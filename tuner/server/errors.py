@@ -14,9 +14,10 @@ from starlette.exceptions import HTTPException
 
 from tuner.errors import ConflictError, InputError, TunerError, UnknownJobError
 from tuner.files import is_disk_full
+from tuner.server.schemas import FIELDS
+from tuner.spec import describe
 from tuner.store.folder import Workspace
 
-MOST_PROBLEMS = 10
 RETRY_SECONDS = 30
 
 
@@ -40,6 +41,8 @@ def refusal(status: int, message: str, headers: Mapping[str, str] | None = None)
 
 def without_paths(text: str, workspace: Workspace) -> str:
     """Each path on this machine is cut to its last part."""
+    if "/" not in text:  # as in the reasons of thousands of trials
+        return text
     code = Path(__file__).parents[1]
     roots = (workspace.path, code, sys.prefix, sys.base_prefix, tempfile.gettempdir())
     any_root = "|".join(re.escape(str(root)) for root in roots)
@@ -58,7 +61,8 @@ def handle_errors(app: FastAPI, workspace: Workspace) -> None:
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:
-        return refusal(422, "; ".join(map(_describe, error.errors()[:MOST_PROBLEMS])))
+        problems = [_within_part(problem) for problem in error.errors()]
+        return refusal(422, describe(problems, FIELDS))
 
     @app.exception_handler(HTTPException)
     async def refused(request: Request, error: HTTPException) -> JSONResponse:
@@ -75,9 +79,9 @@ def handle_errors(app: FastAPI, workspace: Workspace) -> None:
         return refusal(500, "the service failed; its log has the cause")
 
 
-def _describe(problem: Mapping[str, Any]) -> str:
+def _within_part(problem: Mapping[str, Any]) -> dict[str, Any]:
+    """FastAPI names the request's part before the field: body, query, path or header."""
     part, *inner = problem["loc"]
-    field = inner[0] if inner and isinstance(inner[0], str) else part
-    if problem["type"] == "extra_forbidden":
-        return f"{field:.60} is not an option of the service"
-    return f"{field:.60}: {problem['msg'].removeprefix('Value error, ')}"
+    if inner and isinstance(inner[0], str):
+        return {**problem, "loc": inner}
+    return {"loc": (), "msg": f"{part}: {problem['msg'].removeprefix('Value error, ')}"}

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from tuner.errors import TunerError
 
 PROCESSES = 2
-TASKS_PER_POOL = 100  # JAX never gives back all that it takes
+TASKS_PER_POOL = 100  # a process keeps the memory of its largest table
 
 Result = TypeVar("Result")
 
@@ -51,7 +51,8 @@ def _new_pool() -> ProcessPoolExecutor:
 
 def _begin() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the service to handle
-    os.environ.update(CUDA_VISIBLE_DEVICES="", JAX_PLATFORMS="cpu")  # the cards are for jobs
+    # The cards and cores are for jobs, and torch's threads spin while they wait for a busy core.
+    os.environ.update(CUDA_VISIBLE_DEVICES="", OMP_NUM_THREADS="1")
     threading.Thread(target=_leave_with_service, daemon=True).start()
 
 

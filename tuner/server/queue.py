@@ -6,10 +6,9 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from tuner.credentials import without_password
-from tuner.errors import ConflictError, InputError, TunerError
+from tuner.errors import ConflictError, TunerError
 from tuner.jobs import control
-from tuner.jobs.launch import Driver, halt
+from tuner.jobs.launch import Driver, halt, logs_to
 from tuner.server.errors import QueueFullError
 from tuner.server.marks import Ticket
 from tuner.server.settings import Settings
@@ -85,14 +84,19 @@ class Queue:
 
     def stop(self, folder: JobFolder) -> None:
         with self._holding(folder):
-            control.stop(folder)
+            control.stop(folder, self.login(folder))
             with self.lock:
                 if folder.state().phase not in UNFINISHED:  # it may have been resumed already
                     Ticket.remove(folder)
 
     def delete(self, folder: JobFolder) -> None:
         with self._holding(folder):
-            control.delete(folder)
+            control.delete(folder, self.login(folder))
+
+    def login(self, folder: JobFolder) -> str | None:
+        """The service's MLflow URI with its credentials, only for a job that logs there."""
+        uri = self.settings.tracking_uri
+        return uri if uri and logs_to(folder, uri) else None
 
     @contextmanager
     def _holding(self, folder: JobFolder) -> Iterator[None]:
@@ -112,7 +116,7 @@ class Queue:
                 driver.wait(self._leave_if_closing)
             except _ClosingError:
                 self._forgive(folder)
-            except (InputError, TunerError) as error:
+            except TunerError as error:
                 log.warning("job %s: %s", folder.name, error)
             except Exception:
                 log.exception("lost track of job %s", folder.name)
@@ -158,11 +162,8 @@ class Queue:
             _give_up(folder)
             return None
         Ticket(issued=ticket.issued, fruitless_starts=starts + 1, trials_ended=ended).write(folder)
-        # The service's login is only for the service's MLflow.
-        uri = self.settings.tracking_uri
-        ours = uri and without_password(uri) == state.plan["spec"]["tracking_uri"]
         log.info("starting job %s", folder.name)
-        return Driver(folder, tracking_uri=uri if ours else None)
+        return Driver(folder, tracking_uri=self.login(folder))
 
 
 def _give_up(folder: JobFolder) -> None:

@@ -10,6 +10,7 @@ from fastapi import APIRouter, Depends, Header, Query, Request, Response, Upload
 from fastapi.responses import FileResponse, HTMLResponse, StreamingResponse
 from fastapi.security import HTTPBearer
 
+from tuner.jobs.register import Registration
 from tuner.jobs.report import report_file
 from tuner.server import events, tasks
 from tuner.server.schemas import (
@@ -18,6 +19,7 @@ from tuner.server.schemas import (
     JobRequest,
     JobStatus,
     Problem,
+    RegisterRequest,
     ResumeRequest,
     Upload,
 )
@@ -88,6 +90,12 @@ def delete_upload(
 ) -> None:
     """Delete an upload. Jobs keep their own copy of the data."""
     service.uploads.delete(id)
+
+
+@router.post("/check")
+async def check(job: JobRequest, service: Current, request: Request) -> dict[str, Any]:
+    """What this job would read and run. Nothing is queued."""
+    return await _patiently(request, service.check, job)
 
 
 @router.post(
@@ -175,6 +183,14 @@ async def model(
     fitted = await _patiently(request, service.model, name, trial)
     archive = await _patiently(request, service.offload.run, tasks.archive, fitted, scratch)
     return FileResponse(archive, media_type="application/zip", filename=f"{name}.zip")
+
+
+@router.post("/jobs/{name}/register", status_code=201)
+async def register(
+    name: str, wanted: RegisterRequest, service: Current, request: Request
+) -> Registration:
+    """Add a version to MLflow's registry. It takes the alias `champion` if it wins it."""
+    return await _patiently(request, service.register, name, wanted)
 
 
 @router.get("/jobs/{name}/report", response_class=Response, responses=_content("text/html"))

@@ -14,6 +14,7 @@ from tuner.spec import (
     SearchOptions,
     Strict,
     Texts,
+    given,
 )
 
 DATASET_PATTERN = r"^[0-9a-f]{32}$"
@@ -24,7 +25,6 @@ class Body(Strict, defer_build=False):  # FastAPI warns about a deferred model
     @model_validator(mode="before")
     @classmethod
     def _plain_values(cls, values: Any) -> Any:
-        """As on the command line, null means not given."""
         if not isinstance(values, dict):
             return values
         for name, value in values.items():
@@ -34,7 +34,7 @@ class Body(Strict, defer_build=False):  # FastAPI warns about a deferred model
                 json.dumps([name, value], allow_nan=False, ensure_ascii=False).encode()
             except ValueError:
                 raise ValueError(f"{name!r:.60} must hold finite numbers and valid text") from None
-        return {name: value for name, value in values.items() if value is not None}
+        return given(values)
 
 
 def _nests_deeper(value: Any, levels: int) -> bool:
@@ -100,6 +100,17 @@ class ForecastRequest(Body):
         default=False, description="Return the rows that `future` must fill instead."
     )
     format: Literal["json", "csv"] = "json"
+
+
+class RegisterRequest(Body):
+    model: str = Field(pattern=NAME_PATTERN, description="The name in MLflow's registry.")
+    trial: int | None = Field(
+        default=None, ge=0, description="Register this trial instead of the best model."
+    )
+    force: bool = Field(default=False, description="Make it the champion, better or not.")
+
+
+FIELDS = {name for body in Body.__subclasses__() for name in body.model_fields}
 
 
 class Upload(BaseModel):

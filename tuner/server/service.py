@@ -7,16 +7,19 @@ import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from tuner.errors import ConflictError, InputError
 from tuner.jobs import submit
-from tuner.jobs.export import fitted_model
+from tuner.jobs.export import fitted_model, verify
+from tuner.jobs.register import Registration, register
 from tuner.server import tasks
 from tuner.server.marks import Receipt
 from tuner.server.offload import Offload
 from tuner.server.queue import Queue
-from tuner.server.schemas import ForecastRequest, JobRequest
+from tuner.server.schemas import ForecastRequest, JobRequest, RegisterRequest
 from tuner.server.settings import Settings, service_folder
 from tuner.server.statuses import Statuses
 from tuner.server.uploads import Uploads
@@ -55,15 +58,17 @@ class Service:
         receipt = Receipt(request=_digest(request.model_dump()), key=key and _digest(key))
         if earlier := self._retried(request, receipt):
             return earlier, False
-        base = self.built_in_job(request.from_job) if request.from_job else None
-        spec, data = self._spec(request, base), self.uploads.use(request.dataset, "dataset")
+        inputs = self._inputs(request)
         self.queue.require_room()
         with self.scratch() as staging:
-            draft = self.offload.run(tasks.draft_job, data, spec, base, Workspace(Path(staging)))
+            draft = self.offload.run(tasks.draft_job, *inputs, Workspace(Path(staging)))
             receipt.write(draft)
             with self.queue.lock:  # a retry may have overtaken this request
                 earlier = self._retried(request, receipt)
                 return (earlier, False) if earlier else (self.queue.admit(draft), True)
+
+    def check(self, request: JobRequest) -> dict[str, Any]:
+        return self.offload.run(tasks.check, *self._inputs(request))
 
     def built_in_job(self, name: str) -> JobFolder:
         """A job that the service may run. The command line can put others in its workspace."""
@@ -74,25 +79,43 @@ class Service:
 
     def model(self, name: str, trial: int | None) -> Path:
         """Fitted first if need be, one at a time: these fits do not wait in the queue."""
-        folder = self.built_in_job(name)
-        if (state := self.statuses.of(name).values["state"]) in ACTIVE:
-            raise ConflictError(f"job {name} is {state}; wait for it or stop it")
-        if state == "finished" and folder.model(trial).exists():
+        folder = self._idle_job(name)
+        if self._state(folder) == "finished" and folder.model(trial).exists():
             return fitted_model(folder, trial)
         with self._fitting:
-            return fitted_model(folder, trial)
+            return fitted_model(folder, trial, self.queue.login(folder))
 
-    def forecast(self, name: str, request: ForecastRequest) -> str:
+    def register(self, name: str, request: RegisterRequest) -> Registration:
+        folder = self._idle_job(name)
+        with self._fitting:
+            return register(
+                folder,
+                request.model,
+                request.trial,
+                force=request.force,
+                tracking_uri=self.queue.login(folder),
+                verify=partial(self.offload.run, verify),
+            )
+
+    def forecast(self, name: str, request: ForecastRequest) -> bytes:
         history = self.uploads.use(request.history, "history") if request.history else None
         future = self.uploads.use(request.future, "future") if request.future else None
         model, as_csv = self.model(name, request.trial), request.format == "csv"
         return self.offload.run(tasks.forecast, model, history, future, request.template, as_csv)
 
-    def _spec(self, request: JobRequest, base: JobFolder | None) -> JobSpec:
+    def _idle_job(self, name: str) -> JobFolder:
+        folder = self.built_in_job(name)
+        if (state := self._state(folder)) in ACTIVE:
+            raise ConflictError(f"job {name} is {state}; wait for it or stop it")
+        return folder
+
+    def _inputs(self, request: JobRequest) -> tuple[Path, JobSpec, JobFolder | None]:
+        """The request's data, its options with the service's placement, and its earlier job."""
+        base = self.built_in_job(request.from_job) if request.from_job else None
         options = request.model_dump(exclude_unset=True, exclude={"dataset", "from_job"})
         spec = submit.resolve(options, base.state() if base else None)
         ours = self.settings.model_dump(include=Placement.model_fields.keys() - options.keys())
-        return spec.model_copy(update=ours)
+        return self.uploads.use(request.dataset, "dataset"), spec.model_copy(update=ours), base
 
     def _retried(self, request: JobRequest, receipt: Receipt) -> JobFolder | None:
         """The job of the same key. Without a key: of the same request, if named or not yet over."""
@@ -102,12 +125,13 @@ class Service:
                 if not same_request:
                     raise InputError("Idempotency-Key was already used for a different request")
                 return folder
-            if same_request and not receipt.key and (request.name or self._is_active(folder)):
+            may_repeat = same_request and not receipt.key
+            if may_repeat and (request.name or self._state(folder) in ACTIVE):
                 return folder
         return None
 
-    def _is_active(self, folder: JobFolder) -> bool:
-        return self.statuses.of(folder.name).values["state"] in ACTIVE
+    def _state(self, folder: JobFolder) -> str:
+        return self.statuses.of(folder.name).values["state"]
 
 
 def _digest(value: object) -> str:

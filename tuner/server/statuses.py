@@ -62,12 +62,12 @@ class Statuses:
         """Newest first, and how many jobs there are in all."""
         created = {}
         for name in self.workspace.names():
-            with suppress(UnknownJobError, TunerError):  # deleted just now, or damaged
+            with suppress(TunerError):  # deleted just now, or damaged
                 folder = self.workspace.job(name)
                 created[name] = _created(folder, _incarnation(folder))
         found = []
         for name in sorted(created, key=lambda name: -created[name])[offset : offset + limit]:
-            with suppress(UnknownJobError, TunerError):
+            with suppress(TunerError):
                 found.append(self.of(name))
         return found, len(created)
 

@@ -3,12 +3,23 @@
 import io
 import shutil
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+import pandas as pd
+import pydantic_core
+
+from tuner import summary
 from tuner.bundle import load
 from tuner.data import write_table
 from tuner.jobs import submit
 from tuner.spec import JobSpec
 from tuner.store.folder import JobFolder, Workspace
+
+
+def check(data: Path, spec: JobSpec, base: JobFolder | None) -> dict[str, Any]:
+    _, plan = submit.prepare(data, spec, base.state() if base else None)
+    return summary.check(plan.model_dump(mode="json"))
 
 
 def draft_job(data: Path, spec: JobSpec, base: JobFolder | None, staging: Workspace) -> JobFolder:
@@ -21,18 +32,33 @@ def archive(model: Path, scratch: Path) -> Path:
 
 def forecast(
     model: Path, history: Path | None, future: Path | None, template: bool, as_csv: bool
-) -> str:
+) -> bytes:
     loaded = load(model)
     frame = loaded.template(history) if template else loaded.predict(history, future)
-    if as_csv:
-        text = io.StringIO()
-        write_table(frame, text)
-        return text.getvalue()
-    # pandas would write zoned times in UTC, and cannot write periods.
-    times = frame.select_dtypes(exclude=["number", "bool", "object", "string", "category"])
-    texts = {name: column.map(_time_text) for name, column in times.items()}
-    return frame.assign(**texts).to_json(orient="records", date_format="iso", double_precision=15)
+    if not as_csv:
+        return json_rows(frame)
+    text = io.StringIO()
+    write_table(frame, text)
+    return text.getvalue().encode()
 
 
-def _time_text(time: object) -> str:
-    return time.isoformat() if hasattr(time, "isoformat") else str(time)
+def json_rows(frame: pd.DataFrame) -> bytes:
+    """pandas' own would round small numbers, turn zoned times to UTC, and fail on periods."""
+    columns = [_plain(column) for _, column in frame.items()]
+    names = list(frame.columns)
+    rows = [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+    return pydantic_core.to_json(rows, inf_nan_mode="null")
+
+
+def _plain(column: pd.Series) -> list[Any]:
+    if column.dtype.kind == "f" and not column.hasnans:
+        return column.tolist()
+    codes, distinct = column.factorize()  # few, beside the rows; a missing value's code is -1
+    values = [*map(_plain_value, distinct.tolist()), None]
+    return np.array(values, object)[codes].tolist()
+
+
+def _plain_value(value: object) -> object:
+    if isinstance(value, str | int | float):
+        return value
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)

@@ -1,16 +1,23 @@
 """Uploaded files, named by their content. A job copies its data, so uploads may expire."""
 
 import hashlib
+import lzma
 import os
 import re
 import shutil
 import tempfile
 import time
+import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
+import pyarrow as pa
+
+from tuner.data import limits
+from tuner.data.files import BROKEN_FILE
+from tuner.data.output import PARQUET_SUFFIXES
 from tuner.errors import InputError
 from tuner.server.schemas import Upload
 
@@ -33,6 +40,8 @@ class Uploads:
                 shutil.copyfileobj(content, file)
             if not (size := draft.stat().st_size):
                 raise InputError("file is empty")
+            if suffix not in PARQUET_SUFFIXES:
+                limits.enforce_bytes(_unpacked_size(draft), Path(filename))
             with draft.open("rb") as file:
                 os.fsync(file.fileno())
                 digest = hashlib.file_digest(file, lambda: hashlib.sha256(f"{suffix}/".encode()))
@@ -57,3 +66,16 @@ class Uploads:
             with suppress(FileNotFoundError):  # another request got there first
                 if home.stat().st_mtime < time.time() - KEEP_SECONDS:
                     self.delete(home.name)
+
+
+def _unpacked_size(path: Path) -> int:
+    """Counted until it passes the limit. The reader says what is wrong with a broken file."""
+    size = 0
+    with suppress(*BROKEN_FILE):
+        if zipfile.is_zipfile(path):  # as most workbooks are
+            with zipfile.ZipFile(path) as archive:
+                return sum(member.file_size for member in archive.infolist())
+        with lzma.open(path) if path.suffix == ".xz" else pa.input_stream(path) as stream:
+            while size <= limits.MAX_TEXT_BYTES and (block := stream.read(2**22)):
+                size += len(block)
+    return size
