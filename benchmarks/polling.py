@@ -17,11 +17,13 @@ import tempfile
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import httpx
 
+from tuner.processes import end_session
 from tuner.remote import Client
 
 DATA = Path(__file__).parents[1] / "examples" / "data" / "nyc_weather.csv.gz"
@@ -30,23 +32,28 @@ TARGET_SECONDS = 0.25
 
 
 @contextmanager
-def service(token: str) -> Iterator[str]:
+def listening(command: list[str], **options: Any) -> Iterator[str]:
+    """The address of the server that a command starts, once it answers."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     url = f"http://127.0.0.1:{port}"
-    with tempfile.TemporaryDirectory() as workspace:
-        command = [sys.executable, "-m", "tuner", "serve", f"--port={port}"]
-        environment = os.environ | {"TUNER_TOKEN": token, "TUNER_WORKSPACE": workspace}
-        with subprocess.Popen(command, env=environment) as process:
-            try:
-                while process.poll() is None:
-                    with suppress(httpx.TransportError):
-                        httpx.get(f"{url}/health")
-                        break
-                    time.sleep(0.2)
-                yield url
-            finally:
-                process.terminate()
+    with subprocess.Popen(
+        [*command, f"--port={port}"], start_new_session=True, **options
+    ) as server:
+        try:
+            while server.poll() is None:
+                with suppress(httpx.TransportError):
+                    httpx.get(f"{url}/health")
+                    break
+                time.sleep(0.2)
+            yield url
+        finally:
+            end_session(server.pid)
+
+
+def service(token: str, workspace: str | Path) -> AbstractContextManager[str]:
+    command = [sys.executable, "-m", "tuner", "serve", f"--workspace={workspace}"]
+    return listening(command, env=os.environ | {"TUNER_TOKEN": token})
 
 
 def poll(url: str, token: str, seconds: float, pause: float) -> tuple[list[float], int]:
@@ -71,7 +78,11 @@ def main() -> None:
     parser.add_argument("--pause", type=float, default=0, help="between one client's requests")
     asked, token = parser.parse_args(), secrets.token_hex(16)
 
-    with service(token) as url, Client(url, token) as client:
+    with (
+        tempfile.TemporaryDirectory() as home,
+        service(token, home) as url,
+        Client(url, token) as client,
+    ):
         name = client.submit(client.upload(DATA), OPTIONS)["name"]
         next(s for s in client.follow(name) if any(t["fold_scores"] for t in s["trials"]))
         arguments = (f"{url}/jobs/{name}", token, asked.seconds, asked.pause)
