@@ -12,7 +12,7 @@ MONTH_NAME = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 ISO = r"\d{4}-\d\d-\d\d(?:[T ](?:[01]\d|2[0-3]):\d\d(?::\d\d(?:\.\d+)?)?)?"
 CLOCK = (
     r"(?P<hour>\d{1,2})(?:[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?|(?= ?[ap]m))"
-    r" ?(?P<half>[ap]m)? ?(?P<offset>z|utc|msk|[a-z]{1,4}t|(?:utc|gmt)?[+-]\d\d(?::?\d\d)?)?"
+    r" ?(?P<half>[ap]m)? ?(?P<offset>z|utc|msk|[a-z]{1,4}t|(?:utc|gmt)?[+-]\d\d?(?::?\d\d)?)?"
 )
 # Hours from UTC. CST, IST and others that several countries use need --timezone.
 ZONE_NAMES = {
@@ -112,7 +112,7 @@ def utc_offsets(written: np.ndarray, zone: str | None, year: int) -> np.ndarray:
         names[moment.tzname().lower()] = moment.utcoffset().total_seconds() / 60
 
     def minutes(text: str) -> float:
-        if found := re.search(r"([+-])(\d\d):?(\d\d)?", text):
+        if found := re.search(r"([+-])(\d\d?):?(\d\d)?$", text):
             return int(f"{found[1]}1") * (60 * int(found[2]) + int(found[3] or 0))
         return names.get(text, np.nan)
 
