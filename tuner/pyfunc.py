@@ -1,4 +1,4 @@
-"""What MLflow calls to load an export, and the example of its input. It imports no MLflow."""
+"""What MLflow calls to load an export, and the example of its input."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,6 +8,7 @@ import pandas as pd
 
 from tuner.bundle import Model, load
 from tuner.data import Dataset
+from tuner.errors import InputError
 
 EXAMPLE_STEPS = 48
 
@@ -18,7 +19,13 @@ class Served:
 
     def predict(self, history: pd.DataFrame, params: dict[str, Any] | None = None) -> pd.DataFrame:
         """Rows after a series' last target value carry the covariates known in advance."""
-        forecast, time = self.model.predict(history), self.model.history.schema.time_name
+        try:
+            forecast = self.model.predict(history)
+        except InputError as error:
+            from tuner.tracking.refusal import ServedInputError
+
+            raise ServedInputError(str(error)) from None
+        time = self.model.history.schema.time_name
         came_as_periods = time in history and isinstance(history[time].dtype, pd.PeriodDtype)
         return forecast if came_as_periods else _without_periods(forecast, time)
 

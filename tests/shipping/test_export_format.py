@@ -30,6 +30,8 @@ def test_mlflow_forecasts_as_tuner_does(exports, load_pyfunc, names):
     as_text = history.assign(day=history["day"].dt.strftime("%Y-%m-%d"))
     assert_frame_equal(served.predict(as_text), expected)
     assert len(served.predict(served.input_example)) == 7
+    with pytest.raises(tuner.InputError, match="future values"):
+        served.predict(history.dropna())
     assert served.metadata.get_output_schema().input_names() == list(expected.columns)
 
 

@@ -29,6 +29,10 @@ def check_served(folder, scripts):
         assert_frame_equal(ask(f'{{"dataframe_split": {split}}}'), expected)
         assert_frame_equal(ask(history.to_csv(index=False), "text/csv"), expected)
         assert len(ask((folder / "serving_input_example.json").read_text())) == 7
+        past = history.dropna().to_csv(index=False)
+        refusal = client.post("/invocations", content=past, headers={"Content-Type": "text/csv"})
+        assert refusal.status_code == 400
+        assert "future values of 'promo'" in refusal.json()["message"]
 
 
 @pytest.mark.parametrize("name", ["mlp", "informer", "hierarchical"])
