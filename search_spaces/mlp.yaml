@@ -9,7 +9,7 @@ mlp:
   weight_decay: {min: 0.02, max: 2.0, log: true}
   batch_size: [64, 128, 256]
   steps: {min: 150, max: 5000, log: true}
-  scaler: [window, seasonal, last, mean, series]
+  scaler: [window, adjusted, seasonal, last, mean, series]
   strategy: [direct, recursive]
   calendar: [short, all, none]
   embed_ids: [false, true]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from tuner.errors import InputError
-from tuner.family import BASELINES, Family
+from tuner.family import NAIVE_BASELINES, Family
 from tuner.files import read_yaml
 from tuner.spec import BUILT_IN_MODELS
 
@@ -21,7 +21,7 @@ def find_family(reference: str) -> tuple[Family, dict[str, Any]]:
         family, space = Family(reference), folder / "search_spaces" / f"{reference}.yaml"
     else:
         family, file = _own_family(reference)
-        if family.name in (*BUILT_IN_MODELS, *BASELINES, "ensemble"):
+        if family.name in (*BUILT_IN_MODELS, *NAIVE_BASELINES, "ensemble"):
             raise InputError(f"models: the name {family.name!r} is taken; rename your module")
         space = file.with_suffix(".yaml")
     written = read_yaml(space).get(family.name)

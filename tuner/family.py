@@ -19,7 +19,7 @@ from tuner.spec import BUILT_IN_MODELS
 Params = dict[str, Any]
 
 NAIVE_BASELINES = ("naive", "seasonal_naive")
-BASELINES = (*NAIVE_BASELINES, "seasonal_median", "smoothing", "ridge")
+BASELINES = (*NAIVE_BASELINES, "seasonal_median", "smoothing", "ridge", "local_trend")
 TORCH_MODELS = frozenset({"informer", "mlp"})
 
 

@@ -6,12 +6,13 @@ errors, measured in units of the window's variation, so a new series needs no fi
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from tuner.family import Params, Setup
 from tuner.metrics import observed_mean
+from tuner.models import local_trend
 from tuner.models.history import (
     OriginSampler,
     covariate_moments,
@@ -110,6 +111,11 @@ def _smoothing(windows: Windows, weights: Arrays) -> np.ndarray:
     return level + drift[:, -horizon:] + repeat_season(cycle, horizon)
 
 
+def _local_trend(windows: Windows, weights: Arrays) -> np.ndarray:
+    real, setup = np.maximum.accumulate(~np.isnan(windows.raw), axis=1), windows.setup
+    return local_trend.forecast(windows.filled, real, setup.season, setup.horizon, weights["setting"])
+
+
 def _ridge_features(windows: Windows, weights: Arrays) -> np.ndarray:
     """Lags relative to the last value, and known covariates relative to their recent mean."""
     lags = windows.filled[:, -int(weights["lags"]) :]
@@ -159,23 +165,26 @@ POINTS: dict[str, Callable[[Windows, Arrays], np.ndarray]] = {
     "seasonal_median": _seasonal_median,
     "smoothing": _smoothing,
     "ridge": _ridge,
+    "local_trend": _local_trend,
 }
 # Candidates for each number in a baseline's setting, tried one number at a time.
 SETTINGS: dict[str, list[tuple[float, ...]]] = {
     "seasonal_median": [(8, 3, 5, 12, 24)],
     "smoothing": [(0.2, 0.005, 0.02, 0.06, 0.12, 0.35, 0.6, 1), (0.2, 0.02, 0.5, 0.9), (0, 0.5, 1)],
+    "local_trend": [(0, 1), (0.85, 0.95, 0.6, 0.3), (0.5, 0, 1), (0.9, 0.7, 0.97)],
 }
 
 
 def _fit_setting(kind: str, windows: Windows, target: np.ndarray) -> Arrays:
-    def loss(setting: list[float]) -> float:
+    @cache
+    def loss(setting: tuple[float, ...]) -> float:
         point = POINTS[kind](windows, {"setting": np.array(setting)})
         error = np.abs(windows.scaled(target - point))
         return float(observed_mean(error**2 if windows.setup.wants_mean else error))
 
-    best = [candidates[0] for candidates in SETTINGS[kind]]
+    best = tuple(candidates[0] for candidates in SETTINGS[kind])
     for position, candidates in enumerate(SETTINGS[kind]):
-        best = min(([*best[:position], v, *best[position + 1 :]] for v in candidates), key=loss)
+        best = min(((*best[:position], v, *best[position + 1 :]) for v in candidates), key=loss)
     return {"setting": np.array(best)}
 
 

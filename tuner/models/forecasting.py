@@ -75,8 +75,8 @@ class NeuralForecaster:
 
     def _forward(self, window: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         """Sorted knots (B, steps, knots), and the last output (B, steps): the mean, if learned."""
-        scaled = self.network.scale(window)
-        output = self.network(scaled, batch, self.noise)
+        scaled = self.network.scale(window, batch)
+        output = self.network(self.network.inputs(scaled, batch), self.noise)
         output = (scaled.base[:, None] + scaled.unit[:, None] * output).mT
         return output[..., : len(self.knots)].sort(dim=-1).values, output[..., -1]
 

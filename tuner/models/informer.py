@@ -12,7 +12,7 @@ from torch import Tensor, nn
 
 from tuner.family import Params
 from tuner.models.forecasting import NeuralForecaster
-from tuner.models.network import Dense, Network
+from tuner.models.network import Dense, Inputs, Network
 from tuner.models.noise import Noise
 from tuner.models.training import NeuralTrainer
 from tuner.models.windows import Batch, Scaled, Sizes
@@ -127,10 +127,13 @@ class Embedding(nn.Module):
         angle = torch.arange(length)[:, None] * 10_000 ** (-(channel // 2 * 2) / width)
         self.positions = torch.where(channel % 2 == 0, angle.sin(), angle.cos())
 
-    def forward(self, values: Tensor, features: list[Tensor], noise: Noise) -> Tensor:
-        self.positions = self.positions.to(values.device, values.dtype)
-        parts = [_with_neighbours(values[..., None]), *(f.to(values.dtype) for f in features)]
-        return noise.drop(self.project(torch.cat(parts, dim=-1)) + self.positions)
+    def inputs(self, values: Tensor, features: list[Tensor]) -> Tensor:
+        parts = [_with_neighbours(values[..., None]), *features]
+        return torch.cat(parts, dim=-1).to(self.project.weight.dtype)
+
+    def forward(self, inputs: Tensor, noise: Noise) -> Tensor:
+        self.positions = self.positions.to(inputs.device, inputs.dtype)
+        return noise.drop(self.project(inputs) + self.positions)
 
 
 class Informer(Network):
@@ -151,17 +154,23 @@ class Informer(Network):
         self.decoder_feed = FeedForward(params)
         self.head = Dense(width, sizes.outputs, gain=0.1)
 
-    def forward(self, scaled: Scaled, batch: Batch, noise: Noise) -> Tensor:
-        x, lookback = scaled.x.to(self.head.weight.dtype), self.lookback
+    def inputs(self, scaled: Scaled, batch: Batch) -> Inputs:
+        lookback, label, steps = self.lookback, self.label, self.steps
         past = [batch.past(lookback)] if self.sizes.past else []
-        memory = self.embed_past(x, self._features(batch, -lookback, 0) + past, noise)
+        start = F.pad(scaled.x[:, lookback - label :], (0, steps))
+        return {
+            "past": self.embed_past.inputs(scaled.x, self._features(batch, -lookback, 0) + past),
+            "future": self.embed_future.inputs(start, self._features(batch, -label, steps)),
+        }
+
+    def forward(self, inputs: Inputs, noise: Noise) -> Tensor:
+        memory = self.embed_past(inputs["past"], noise)
         for layer, (attend, feed) in enumerate(zip(self.encoder, self.encoder_feed, strict=True)):
             memory = feed(attend(memory, memory, noise), noise)
             if layer < len(self.distil):
                 memory = self.distil[layer](memory)
 
-        start = F.pad(x[:, lookback - self.label :], (0, self.steps))
-        tokens = self.embed_future(start, self._features(batch, -self.label, self.steps), noise)
+        tokens = self.embed_future(inputs["future"], noise)
         # Only the horizon is read out, so the start tokens serve as keys and values alone.
         future = self.decode_self(tokens[:, self.label :].contiguous(), tokens, noise)
         future = self.decode_cross(future, self.encoder_norm(memory), noise)

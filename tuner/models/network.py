@@ -8,9 +8,14 @@ from tuner.family import Params, Setup
 from tuner.models.noise import Noise
 from tuner.models.windows import Batch, Scaled, Sizes, scale_window
 
+Inputs = dict[str, Tensor]  # each has a row per window
+
 
 class Network(nn.Module):
-    """Maps B scaled windows to (B, outputs, steps): one row per knot, then perhaps the mean."""
+    """Maps B scaled windows to (B, outputs, steps): one row per knot, then perhaps the mean.
+
+    `scale` and `inputs` use no weights, so they can serve several training steps at once.
+    """
 
     steps: int  # forecast in one pass; fewer than the horizon makes the model recursive
     context: int  # steps of history that it reads
@@ -22,10 +27,13 @@ class Network(nn.Module):
         self.lookback = self.context = params["lookback"]
         self.scaler = params["scaler"]
 
-    def scale(self, history: Tensor) -> Scaled:
+    def scale(self, history: Tensor, batch: Batch) -> Scaled:
         return scale_window(history, self.lookback, self.scaler, self.sizes.season, self.steps)
 
-    def forward(self, scaled: Scaled, batch: Batch, noise: Noise) -> Tensor:
+    def inputs(self, scaled: Scaled, batch: Batch) -> Inputs:
+        raise NotImplementedError
+
+    def forward(self, inputs: Inputs, noise: Noise) -> Tensor:
         raise NotImplementedError
 
 

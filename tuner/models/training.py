@@ -4,18 +4,20 @@ import threading
 
 import numpy as np
 import torch
+from torch import Tensor
 from torch.optim.adamw import adamw
 
 from tuner.calibration import is_nonnegative
 from tuner.family import Params, Setup
 from tuner.models.history import OriginSampler
-from tuner.models.network import Network, bind, initial_weights, knots, output_count
+from tuner.models.network import Inputs, Network, bind, initial_weights, knots, output_count
 from tuner.models.noise import OFFSET_RANGE, Noise
 from tuner.models.windows import Sizes, WindowSource, fit_statistics
 from tuner.panel import Arrays, Panel
 
 BLOCK = 50  # steps whose random draws are made together, from the seed and the block's number
 EAGER_STEPS = 2  # before a graph is captured, so that pools and library handles exist
+CACHED_VALUES = 300_000  # in the windows that a CPU prepares at once, for several steps
 MANY_ZEROS = 0.1
 _capturing = threading.Lock()
 _per_thread = threading.local()
@@ -42,12 +44,8 @@ def _schedule(steps: np.ndarray, total: int) -> np.ndarray:
     return np.stack([warm_up * decay, 1 / (1 + steps / 8)], axis=1)
 
 
-def _zero_levels(panel: Panel, scale: np.ndarray, device: str) -> torch.Tensor | None:
-    """(S, 1) zero in each series' standardised units, if the data pile up there."""
-    if not is_nonnegative(panel.y) or (panel.y == 0).sum() < MANY_ZEROS * (panel.y > 0).sum():
-        return None
-    levels = -scale[0] / np.where(scale[1] > 0, scale[1], 1)
-    return torch.tensor(levels[:, None], dtype=torch.float32, device=device)
+def _piles_up_at_zero(y: np.ndarray) -> bool:
+    return is_nonnegative(y) and bool((y == 0).sum() >= MANY_ZEROS * (y > 0).sum())
 
 
 class NeuralTrainer:
@@ -67,7 +65,7 @@ class NeuralTrainer:
         self.network = kind(params, Sizes.of(self.stats, setup, output_count(setup)))
         scale = self.stats["target_scale"]
         self.source = WindowSource(panel, scale, self.stats, self.network.context, setup)
-        self.zeros = _zero_levels(panel, scale, device)
+        self.is_censored = _piles_up_at_zero(panel.y)
         self.loss_weights = self.source.loss_weights(panel, scale[1], setup)
         self.sampler = OriginSampler.of(panel, params["lookback"])
         self.noise = Noise(params["dropout"], setup.seed)
@@ -90,6 +88,9 @@ class NeuralTrainer:
         self.cursor = torch.zeros(1, device=device).long()
         self.loss = torch.zeros((), device=device)
         self.loaded_block = -1
+        self.ready: list[Inputs] = []
+        window = self.network.context + self.network.steps
+        self.together = max(CACHED_VALUES // (params["batch_size"] * window), 1)
         self.graph: torch.cuda.CUDAGraph | None = None
         self.capture_at = self.done + EAGER_STEPS if device != "cpu" else -1
 
@@ -114,7 +115,7 @@ class NeuralTrainer:
         tensors = {"average": self.average, **dict(self.network.named_buffers())}
         return self.stats | {name: t.cpu().numpy().copy() for name, t in tensors.items()}
 
-    def _tensors(self) -> dict[str, torch.Tensor]:
+    def _tensors(self) -> dict[str, Tensor]:
         names = ("master", "average", "momentum", "variance", "count")
         return {name: getattr(self, name) for name in names} | dict(self.network.named_buffers())
 
@@ -140,27 +141,53 @@ class NeuralTrainer:
                 graph.capture_end()
         self.graph = graph
 
-    def _step(self) -> None:
+    def _examples(self, draws: Tensor) -> list[Inputs]:
+        """Per row of `draws`, all that a step needs which does not depend on the weights."""
         context, steps, size = self.network.context, self.network.steps, self.params["batch_size"]
-        rows, origins, offset = self.draws.index_select(0, self.cursor)[0].split([size, size, 1])
-        rate, averaging = self.rates.index_select(0, self.cursor)[0]
-        self.cursor += 1
-        self.noise.begin_step(offset)
-        batch = self.source.batch(rows, origins)
+        rows, origins, offsets = draws.split([size, size, 1], dim=1)
+        batch = self.source.batch(rows.flatten(), origins.flatten())
         history, target = batch.take(self.source.y, -context, steps).split([context, steps], 1)
-        _, base, unit, _ = scaled = self.network.scale(history)
-        output = self.network(scaled, batch, self.noise)
+        _, base, unit, _ = scaled = self.network.scale(history, batch)
+        weight = batch.take(self.loss_weights, 0, steps).mul_(unit)[:, None]
+        examples = self.network.inputs(scaled, batch) | {
+            "target": (target - base).div_(unit)[:, None],
+            "weight": weight * (0.5 / (size * steps)),
+        }
+        if self.is_censored:
+            examples["floor"] = (batch.zero() - target).div_(unit)[:, None]
+        if self.setup.wants_mean:
+            examples["mean_weight"] = 2 * weight
+        parts = {name: values.split(size) for name, values in examples.items()}
+        return [
+            {name: part[step] for name, part in parts.items()} | {"offset": offset}
+            for step, offset in enumerate(offsets)
+        ]
+
+    def _next(self) -> tuple[Inputs, Tensor]:
+        """This step's examples and rates. A graph finds its own by a cursor on the device."""
+        if self.setup.device != "cpu":
+            draws, rates = (t.index_select(0, self.cursor) for t in (self.draws, self.rates))
+            self.cursor += 1
+            return self._examples(draws)[0], rates[0]
+        position = self.done % BLOCK
+        if not self.ready:
+            self.ready = self._examples(self.draws[position : position + self.together])
+        return self.ready.pop(0), self.rates[position]
+
+    def _step(self) -> None:
+        examples, (rate, averaging) = self._next()
+        self.noise.begin_step(examples["offset"])
+        output = self.network(examples, self.noise)
 
         # The loss is piecewise linear in the output, so its gradient is written out directly.
-        weight = batch.take(self.loss_weights, 0, steps).mul_(unit)[:, None]
-        miss = output.detach() - (target - base).div_(unit)[:, None]
+        miss = output.detach() - examples["target"]
         quantile_miss = miss[:, : len(self.tilts)]
         slope = quantile_miss.sign().add_(self.tilts)  # twice that of the pinball loss
-        if self.zeros is not None:  # a quantile below zero is forecast as zero, at no more cost
-            slope *= quantile_miss > ((self.zeros.index_select(0, rows) - target) / unit)[:, None]
+        if self.is_censored:  # a quantile below zero is forecast as zero, at no more cost
+            slope *= quantile_miss > examples["floor"]
         if self.setup.wants_mean:
-            slope = torch.cat([slope, 2 * miss[:, -1:] * weight], dim=1)
-        slope *= weight.mul_(0.5 / (size * steps))
+            slope = torch.cat([slope, miss[:, -1:] * examples["mean_weight"]], dim=1)
+        slope *= examples["weight"]
         self.loss += torch.dot(slope.flatten(), miss.flatten())
         parts = torch.autograd.grad(output, self.parameters, slope.to(output.dtype))
 

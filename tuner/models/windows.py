@@ -35,7 +35,7 @@ def fit_statistics(panel: Panel, calendar: str) -> Arrays:
 
 @dataclass(frozen=True)
 class Sizes:
-    """The widths of a network's inputs and outputs."""
+    """The widths of a network's inputs and outputs, and where it runs."""
 
     horizon: int
     season: int
@@ -45,12 +45,14 @@ class Sizes:
     static: int = 0
     calendar: int = 0
     groups: tuple[int, ...] = ()
+    device: str = "cpu"
 
     @classmethod
     def of(cls, stats: Arrays, setup: Setup, outputs: int) -> "Sizes":
         known, past, static = (stats[f"{n}_moments"].shape[-1] for n in ("known", "past", "static"))
         calendar, groups = int(stats["calendar_sizes"].sum()), tuple(stats["group_sizes"].tolist())
-        return cls(setup.horizon, setup.season, outputs, known, past, static, calendar, groups)
+        widths = (outputs, known, past, static, calendar)
+        return cls(setup.horizon, setup.season, *widths, groups, setup.device)
 
 
 def _error_weights(panel: Panel, spread: np.ndarray, setup: Setup) -> np.ndarray:
@@ -71,8 +73,9 @@ class WindowSource:
     ) -> None:
         self.context, self.device = context, setup.device
         self.stride = context + panel.length + setup.horizon
-        centre, spread = scale[:, :, None]
-        self.y = self._laid_out((fill_targets(panel.y) - centre) / np.where(spread > 0, spread, 1))
+        centre, spread = scale[0, :, None], np.where(scale[1] > 0, scale[1], 1)[:, None]
+        self.y = self._laid_out((fill_targets(panel.y) - centre) / spread)
+        self.zeros = self._tensor(-centre / spread)
         self.known = self._laid_out(standard_covariates(panel, "known", stats))
         self.past = self._laid_out(standard_covariates(panel, "past", stats))
 
@@ -146,9 +149,12 @@ class Batch:
     def static(self) -> Tensor:
         return self.source.static.index_select(0, self.rows)
 
-    def embedded_ids(self, table: Tensor) -> Tensor:
-        codes = self.source.groups.index_select(0, self.rows)
-        return table.index_select(0, codes.flatten()).view(*codes.shape, -1).sum(dim=1)
+    def id_codes(self) -> Tensor:
+        return self.source.groups.index_select(0, self.rows)
+
+    def zero(self) -> Tensor:
+        """(B, 1) where the user's zero lies in the standardised units of each series."""
+        return self.source.zeros.index_select(0, self.rows)
 
     def moved_on(self, steps: int) -> "Batch":
         return replace(self, origins=self.origins + steps, starts=self.starts + steps)

@@ -48,7 +48,7 @@ class Scheduler:
         for trial in state.trials.values():
             self._remember(trial)
         for number, name in enumerate(BASELINES, 1):
-            if -number not in state.baselines:
+            if -number not in state.baselines and name not in plan.families:
                 emit("trial", number=-number, model=name, params={"kind": name}, rung=ALL_FOLDS)
         for trial in list(state.unfinished.values()):
             self._review(trial)
@@ -73,9 +73,9 @@ class Scheduler:
             piece = waiting[0]
             if trial.is_baseline or left == math.inf:
                 return piece
-            if self.pace.expected(trial.model, trial.params, piece.steps - piece.resumes_at) < left:
-                return replace(piece, seconds=left)
-            if not trial.results and left > 0:  # unaffordable on paper, and the only hope
+            needed = self.pace.expected(trial.model, trial.params, piece.steps - piece.resumes_at)
+            # A trial's first piece runs even if unaffordable on paper: it may be the only hope.
+            if left > (needed if trial.results else 0):
                 return replace(piece, seconds=left)
             self._end(trial, "pruned", "out of time")
         if left > 0 and self._start_trial(free, slots, left):
@@ -191,7 +191,7 @@ class Scheduler:
         folds, limit = len(self.folds), self.state.time_limit or math.inf
         possible = (left - WARM_UP_SECONDS.get(name, 0)) / (1 + math.ceil((folds - 1) / slots))
         fair = min(possible, TRIAL_SHARE * limit * min(slots, folds) / folds)
-        cheapest: list[tuple[float, Config]] = []
+        costly: list[tuple[float, Config]] = []
         for candidate in self._candidates(name):
             params = self._shortened(name, candidate, fair)
             if _key(name, candidate) in self.tried or _key(name, params) in self.tried:
@@ -199,11 +199,11 @@ class Scheduler:
             seconds = self.pace.expected(name, params)
             if seconds <= fair or (not self.families[name] and seconds <= possible / 2):
                 return params
-            if not cheapest or seconds < cheapest[0][0]:
-                cheapest = [(seconds, params)]
+            costly.append((seconds, params))
+        seconds, cheapest = min(costly, key=lambda pair: pair[0], default=(math.inf, None))
         # With no trial at all, an estimate is not reason enough to give up.
         last_resort = not self.state.trials and len(self.closed) == len(self.families) - 1
-        return next((p for seconds, p in cheapest if seconds <= possible / 2 or last_resort), None)
+        return cheapest if seconds <= possible / 2 or last_resort else None
 
     def _candidates(self, name: str) -> Iterator[Config]:
         trials, starts = self.families[name], self.plan.spaces[name].starts
