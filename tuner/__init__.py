@@ -7,10 +7,14 @@ from typing import TYPE_CHECKING, Any
 from tuner.errors import InputError, TunerError
 
 if TYPE_CHECKING:
-    from tuner.api import Job, open_job, tune
+    from tuner.api import Job, check, open_job, tune
     from tuner.bundle import Model, load
 
-__all__ = ["InputError", "Job", "Model", "TunerError", "load", "open_job", "tune"]
+__all__ = ["InputError", "Job", "Model", "TunerError", "check", "load", "open_job", "tune"]
+
+
+def __dir__() -> list[str]:
+    return __all__
 
 
 def __getattr__(name: str) -> Any:

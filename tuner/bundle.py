@@ -15,6 +15,7 @@ import pandas as pd
 
 from tuner.calibration import Finish
 from tuner.data import Dataset, read_history
+from tuner.data.table import listing
 from tuner.ensemble import blend
 from tuner.errors import InputError
 from tuner.family import Family, Forecaster, Params, Setup
@@ -24,7 +25,7 @@ from tuner.panel import Arrays, Panel
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST, CODE = "tuner.json", "code"
 
 Table: TypeAlias = pd.DataFrame | str | os.PathLike[str]
@@ -78,12 +79,18 @@ class Model:
 
         `history` defaults to the data that the model was fitted on. `future` gives the known
         covariates over the horizon, unless the history has them in rows with no target.
+        The result's `attrs["notes"]` says what was inferred or suspect in those two.
         """
         dataset = self.read(history, future)
         dataset.require_future()
         rows, origins = np.arange(len(dataset.panel.y)), dataset.panel.ends()
         values = np.moveaxis(self.forecast(dataset.panel, rows, origins), -1, 0)
-        return dataset.frame(rows, origins + self.gap, dict(zip(self.columns, values, strict=True)))
+        columns = dict(zip(self.columns, values, strict=True))
+        forecast = dataset.frame(rows, origins + self.gap, columns)
+        earlier = self.history.notes if history is None else []
+        if notes := dataset.notes[len(earlier) :] + _note_new_series(dataset):
+            forecast.attrs["notes"] = notes
+        return forecast
 
     def plot(
         self,
@@ -161,6 +168,13 @@ class Model:
             member.family.load().forecaster(weights, member.params, self.setup)
             for member, weights in zip(self.members, self.weights, strict=True)
         ]
+
+
+def _note_new_series(dataset: Dataset) -> list[str]:
+    if not (new := dataset.panel.series < 0).any():
+        return []
+    names = listing(np.array(dataset.series_names(), object)[new])
+    return [f"{new.sum():,} series were not in the fitted data, and are forecast as new: {names}."]
 
 
 def read_manifest(folder: Path) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from typing import Any
 
 from tuner.errors import InputError
 from tuner.family import NAIVE_BASELINES, Family
-from tuner.files import read_yaml
 from tuner.spec import BUILT_IN_MODELS
+from tuner.yaml_files import read_yaml
 
 _PACKAGE = Path(__file__).parent
 

@@ -84,7 +84,9 @@ class DataOptions(Strict):
     aggregate: Literal["mean", "sum", "min", "max", "first", "last"] | None = _option(
         "Combine rows that fall in one step: duplicates, or data finer than --freq."
     )
-    freq: Label | None = _option("Step between rows: 15min, h, D, B, W, MS, QS. Default: inferred.")
+    freq: Label | None = _option(
+        "Step between rows: 15min, h, D, B, W, SMS, MS, QS. Default: inferred."
+    )
     season: int | None = _option("Main period, in steps. Default: from the step.", ge=1, le=100_000)
     timezone: str | None = _option("Zone of local times that carry none, such as Europe/Paris.")
     date_order: Literal["day-first", "month-first"] | None = _option(

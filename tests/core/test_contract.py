@@ -11,6 +11,7 @@ CASES = {
     **{name: (name, {}) for name in (*BASELINES, "mlp", "informer", "hierarchical")},
     "recursive": ("mlp", {"strategy": "recursive", "metric": "rmse", "scaler": "last"}),
     "seasonal-mean": ("mlp", {"scaler": "seasonal", "metric": "mse", "embed_ids": True}),
+    "adjusted": ("mlp", {"scaler": "adjusted"}),
     "wide-informer": ("informer", {"width": 64, "factor": 1, "lookback": 28}),
     "log-mean": ("hierarchical", {"transform": "log1p", "metric": "rmse"}),
     "example": (str(EXAMPLE), {}),

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from scipy.stats import norm
 
 from examples import simulated_trips as trips
 from tuner.contract import CUTOFF, Subject
+from tuner.models import local_trend
 from tuner.models.hierarchical import fit
 from tuner.models.hierarchical.cells import summarise
 from tuner.models.hierarchical.model import level_of, log_likelihood
@@ -15,6 +17,7 @@ from tuner.models.hierarchical.start import level_gain
 from tuner.models.informer import Informer, ProbSparseAttention
 from tuner.models.network import bind, initial_weights
 from tuner.models.noise import Noise, Silence
+from tuner.models.profiles import Profiles
 from tuner.models.windows import Sizes
 
 TUTORIAL = {"lookback": 10, "width": 128, "layers": 2, "heads": 4, "feed_forward": 32, "factor": 3}
@@ -128,3 +131,25 @@ def test_missing_targets_are_not_learned_as_values(model):
     gaps[:, CUTOFF - 20 :] = False
     panel = replace(subject.dataset.panel, y=np.where(gaps, np.nan, y))
     assert (subject.predict(subject.fit(panel), panel)[:, (1 - CUTOFF) % 7, 0] > 7.5).all()
+
+
+def test_local_trend_continues_each_window_in_its_own_way():
+    steps, shape = np.arange(48), np.resize([0.2, -0.1, 0.0, -0.1], 48)
+    noise = np.random.default_rng(0).normal(0, 0.01, 48)
+    truth = np.exp([2 + 0.03 * steps + shape, 2 - 0.02 * steps + shape, 2 + 0 * steps, 2 + shape])
+    y, real = (truth * np.exp(noise))[:, :40], np.ones((4, 40), bool)
+    y[3, :20], real[3, :20] = y[3, 20], False  # a series that starts late
+    forecast = local_trend.forecast(y, real, 4, 8, np.array([1, 0.85, 1, 0.9]))
+    np.testing.assert_allclose(forecast, truth[:, 40:], rtol=0.06)
+
+
+def test_the_seasonal_part_ignores_trend_noise_and_padding():
+    shape, steps = torch.tensor([3.0, -1, 0, -2]), torch.arange(48)
+    noise = torch.randn(48, generator=torch.Generator().manual_seed(0))
+    late = torch.where(steps < 28, 50, shape.tile(12))
+    history = torch.stack([shape.tile(12) + 0.5 * steps, late, noise])
+    batch = SimpleNamespace(age=lambda: torch.tensor([48, 20, 48]))
+    past, future = Profiles(4, 12, "cpu").seasonal_part(history, batch, 8)
+    torch.testing.assert_close(future[:2], shape.tile(2, 2), atol=1e-3, rtol=0)
+    assert not past[1, :28].any()
+    assert future[2].abs().max() < 0.3

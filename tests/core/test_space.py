@@ -5,9 +5,9 @@ import pytest
 from support import shop_sales
 
 from tuner.errors import InputError
-from tuner.files import parse_yaml
 from tuner.jobs.submit import prepare, resolve
 from tuner.space import Dimension
+from tuner.yaml_files import parse_yaml
 
 
 def dimensions(text="{}", days=280):

@@ -215,3 +215,16 @@ def test_look_alikes_that_share_a_time_are_different_series(read):
     assert "different series" in dataset.notes[0]
     newer = read_history(dataset.schema, _cities(["aB", "ab"], [4, 5]))
     assert newer.panel.series.tolist() == [0, 1]
+
+
+def test_a_sum_leaves_out_steps_that_the_data_cover_in_part(read):
+    hours = pd.DataFrame({"ds": pd.date_range("2024-01-01", periods=24 * 6, freq="h"), "y": 1.0})
+    whole, cut = (read(frame, freq="D", aggregate="sum") for frame in (hours, hours[5:-1]))
+    assert_array_equal(whole.panel.y, [[24] * 6])
+    assert_array_equal(cut.panel.y, [[24] * 4])
+    assert "Left out the sum at 2024-01-06" in " ".join(cut.notes)
+    assert read(hours[5:-1], freq="D", aggregate="mean").panel.length == 6
+
+    days = pd.DataFrame({"ds": pd.bdate_range("2023-10-02", "2024-03-29"), "y": 1.0})
+    assert read(days, freq="MS", aggregate="sum").panel.length == 6
+    assert read(days[:-5], freq="MS", aggregate="sum").panel.length == 5

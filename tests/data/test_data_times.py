@@ -187,8 +187,9 @@ def test_bad_times(read, last, options, message):
 @pytest.mark.parametrize("freq", ["6h", "D", "W", "W-TUE", "SMS", "MS", "ME", "QS", "QE"])
 @pytest.mark.parametrize("rule", ["sum", "last"])
 def test_resampling_agrees_with_pandas(read, freq, rule):
-    frame = series(pd.date_range("2024-01-10 03:00", periods=3000, freq="h"))
+    frame = series(pd.date_range("2024-01-10 03:00", periods=12_000, freq="h"))
     expected = frame.resample(freq, on="ds")["y"].agg(rule)
+    expected = expected[1:-1] if rule == "sum" else expected  # both ends are partial
     dataset = read(frame[::-1], freq=freq, aggregate=rule)
     assert dataset.panel.y[0].tolist() == expected.tolist()
     assert dataset.times(np.arange(len(expected))).tolist() == expected.index.tolist()

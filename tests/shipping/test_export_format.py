@@ -230,3 +230,14 @@ def test_predict_writes_parquet_and_a_plot_and_nothing_at_home(exports, tmp_path
     assert_frame_equal(pd.read_parquet(out), tuner.load(exports("ridge")).predict(history))
     assert plot.read_bytes().startswith(b"\x89PNG")
     assert not list(home.iterdir())
+
+
+def test_a_forecast_names_series_that_are_new_to_the_model(exports, tmp_path):
+    model, history = tuner.load(exports("ridge")), newer_sales()
+    assert not model.predict(history).attrs
+    history = history.replace({"shop": {"north": "North side"}})
+    assert "'North side'" in model.predict(history).attrs["notes"][0]
+    history.to_csv(tmp_path / "history.csv", index=False)
+    done = cli("predict", exports("ridge"), "--history", tmp_path / "history.csv")
+    assert "not in the fitted data" in done.stderr
+    assert done.stdout.startswith("shop,day,forecast")

@@ -121,7 +121,10 @@ def predict(
         with tempfile.TemporaryDirectory() as cache:
             os.environ.setdefault("MPLCONFIGDIR", cache)  # or its font list goes in the home folder
             model.plot(history, future, series=series, file=plot)
-    write_table(model.predict(history, future), out or sys.stdout)
+    forecast = model.predict(history, future)
+    for note in forecast.attrs.pop("notes", ()):
+        click.echo(f"Note: {note}", err=True)
+    write_table(forecast, out or sys.stdout)
 
 
 def _same_file(one: str, other: str) -> bool:

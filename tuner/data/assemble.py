@@ -8,6 +8,7 @@ import pandas as pd
 from tuner.data import limits
 from tuner.data.covariates import Covariate, slices, total_width
 from tuner.data.labels import SERIES, Ids, positions, series_keys
+from tuner.data.partial import in_partial_ends
 from tuner.data.rows import Cells, Rows
 from tuner.data.schema import Schema
 from tuner.data.table import listing
@@ -18,6 +19,8 @@ from tuner.panel import Panel
 def assemble(rows: Rows, targets: dict[str, np.ndarray], schema: Schema) -> tuple[Panel, Ids]:
     """The panel, whose `series` and `groups` are left to fill in, and the ids of its rows."""
     observed = has_target(targets)
+    if rows.options.aggregate == "sum" and rows.options.freq:
+        observed = observed & ~in_partial_ends(rows, observed)
     first = int(rows.steps.min(where=observed, initial=np.iinfo(np.int64).max))
     length = int(rows.steps.max(where=observed, initial=first)) + 1 - first
     _enforce_limits(rows, len(targets), schema, first, length)

@@ -123,8 +123,8 @@ class Dataset:
         raise InputError(
             f"The forecast needs future values of {listing(names)}. {lacking.sum():,} rows lack "
             f"them, from {show_time(first)} to {show_time(last)}, for series {listing(series)}. "
-            "Write the rows with `tuner predict --template FILE`, fill them in, and pass the file "
-            "with --future."
+            "Fill in the model's template (`tuner predict --template FILE`, or `model.template()`) "
+            "and pass it as the future."
         )
 
     def future_template(self) -> pd.DataFrame:

@@ -83,7 +83,6 @@ class Cells:
         again = cells.duplicated().to_numpy()
         if rule := rows.options.aggregate:
             rows.table.note(f"Combined {len(cells):,} rows into {(~again).sum():,} by {rule}.")
-            self._note_partial_ends(used)
             return rule
         times = rows.grid.times(np.unique(rows.steps[used[again]]))
         only_twice = not cells[again].duplicated().any()
@@ -101,15 +100,3 @@ class Cells:
             f"({again.sum():,} duplicates in all). Name the columns that tell series apart with "
             "--id, or combine such rows with --aggregate."
         )
-
-    def _note_partial_ends(self, used: np.ndarray) -> None:
-        rows = self._rows
-        if rows.options.aggregate != "sum" or not rows.options.freq:
-            return
-        steps, counts = np.unique(rows.steps[used], return_counts=True)
-        for end in (0, -1):
-            if counts[end] < 0.9 * np.median(counts):
-                rows.table.note(
-                    f"Suspect: the sum at {rows.time_at(steps[end])} has {counts[end]:,} rows, "
-                    f"where most have {np.median(counts):,.0f}. That step may be incomplete."
-                )

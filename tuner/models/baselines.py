@@ -113,7 +113,9 @@ def _smoothing(windows: Windows, weights: Arrays) -> np.ndarray:
 
 def _local_trend(windows: Windows, weights: Arrays) -> np.ndarray:
     real, setup = np.maximum.accumulate(~np.isnan(windows.raw), axis=1), windows.setup
-    return local_trend.forecast(windows.filled, real, setup.season, setup.horizon, weights["setting"])
+    return local_trend.forecast(
+        windows.filled, real, setup.season, setup.horizon, weights["setting"]
+    )
 
 
 def _ridge_features(windows: Windows, weights: Arrays) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Forecasts from a trained network: in one pass, or fed back along sampled paths."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
@@ -26,6 +28,17 @@ def _interpolation(levels: tuple[float, ...], knots: tuple[float, ...]) -> np.nd
     return (1 - share) * np.eye(len(known))[left] + share * np.eye(len(known))[left + 1]
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Chunks are too small to share, and on busy cores torch's threads spin for one another."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 class NeuralForecaster:
     def __init__(self, kind: type[Network], weights: Arrays, params: Params, setup: Setup) -> None:
         self.stats, self.setup = weights, setup
@@ -47,7 +60,7 @@ class NeuralForecaster:
         size = max(size * (16 if self.setup.device != "cpu" else 1) // (8 if recursive else 1), 1)
         forecast = self._recursive if recursive else self._direct
         positions = torch.tensor(np.stack([rows, origins]), device=self.setup.device).long()
-        with torch.inference_mode():
+        with torch.inference_mode(), _one_thread():
             parts = [forecast(source.batch(*chunk)) for chunk in positions.split(size, dim=1)]
         centre, spread = scale[:, rows, None, None]
         return centre + spread * torch.cat(parts).cpu().numpy()

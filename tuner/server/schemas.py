@@ -5,7 +5,6 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
-from tuner.files import MAX_YAML_DEPTH
 from tuner.spec import (
     BUILT_IN_MODELS,
     NAME_PATTERN,
@@ -16,6 +15,7 @@ from tuner.spec import (
     Texts,
     given,
 )
+from tuner.yaml_files import MAX_YAML_DEPTH
 
 DATASET_PATTERN = r"^[0-9a-f]{32}$"
 DatasetId = Annotated[str, Field(pattern=DATASET_PATTERN)]
