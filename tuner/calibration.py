@@ -8,7 +8,7 @@ from tuner.metrics import SCALE_FREE, Truth
 
 WIDEST, NARROWEST = 3.0, 0.4
 SAMPLE_POINTS = 20_000
-PRIOR_POINTS = 30  # with fewer points than this, the model's own spread counts for more
+ORIGIN_VARIANCE = 0.5  # of a factor's logarithm, when it is measured at a single origin
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,6 @@ def widening(truth: Truth, forecast: np.ndarray, metric: str) -> tuple[float, ..
     error = truth.y.ravel()[points] - centre
     unit = truth.absolute_scale[points // truth.y.shape[1]]
     unit = np.where(unit > 0, unit, np.inf) if metric in SCALE_FREE and unit.any() else 1.0
-    trust = len(points) / (len(points) + PRIOR_POINTS)
 
     factors = []
     for level, quantile in zip(truth.levels, forecast[:, 1:].T, strict=True):
@@ -73,10 +72,15 @@ def widening(truth: Truth, forecast: np.ndarray, metric: str) -> tuple[float, ..
         if used.any():
             ratios, share = error[used] / distance[used], max(level, 1 - level)
             best = np.quantile(ratios, share, weights=weights[used], method="inverted_cdf")
-        factors.append(float(np.clip(best, NARROWEST, WIDEST) ** trust))
+        factors.append(float(np.clip(best, NARROWEST, WIDEST)))
     return tuple(factors)
 
 
-def pooled(widenings: list[tuple[float, ...]]) -> tuple[float, ...]:
-    """One set of factors from those of several folds."""
-    return tuple(np.exp(np.log(widenings).mean(axis=0)).tolist())
+def pooled(widenings: list[tuple[float, ...]], origins: int) -> tuple[float, ...]:
+    """One set of factors from those of several folds, with what chance explains shrunk to 1.
+
+    Series share their shocks, so the evidence grows with the origins, not with the points.
+    """
+    logs = np.log(widenings).mean(axis=0)
+    trust = logs**2 / (logs**2 + ORIGIN_VARIANCE / origins)
+    return tuple(np.exp(trust * logs).tolist())

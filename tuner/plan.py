@@ -14,13 +14,15 @@ from tuner.errors import InputError
 from tuner.family import Family, Setup
 from tuner.folds import Fold, Validation, lay_out, min_history, sample_size, scored_series
 from tuner.machine import describe_resources
-from tuner.space import Config, Dimension, Space, build_space
+from tuner.panel import Panel
+from tuner.space import Config, Dimension, Space, Value, build_space
 from tuner.spec import BUILT_IN_MODELS, JobSpec, Strict
 
 MOSTLY_ZERO = 0.5
 LONGEST_LOOKBACK = {"mlp": 1024, "informer": 384}
 SHORTEST = {"history": 64, "lookback": 8}  # for data with a short season or none
 LONGEST_RECURSION = 48
+MOST_RECURSIVE_POINTS = 10_000  # in a fold; beyond that, sampling paths costs more than training
 
 
 class Plan(Strict):
@@ -56,20 +58,22 @@ def make_plan(
         raise InputError(f"space: {min(unknown)!r} is not a model; use {', '.join(found)}")
     lengths = {"horizon": panel.reach, "season": season, "week": _week(dataset)}
     training = min(fold.cutoff - fold.first for fold in validation.folds)
-    spaces = {}
+    forecasts = min(len(panel.y), sample_size(panel.reach)) * validation.folds[-1].count
+    features = panel.known.shape[2] + panel.past.shape[2]
+    size = DataSize(len(panel.y), panel.length, panel.reach, features, forecasts)
+    spaces, pointless = {}, _pointless(panel, size)
     for name, (family, written) in found.items():
         overrides = spec.space.get(name) or {}
         space = build_space(name, written, overrides, lengths)
         dimensions = dict(space.dimensions)
         if family.is_built_in:
-            dimensions |= _narrowed(name, space, overrides, dataset, training, notes)
+            dimensions |= _narrowed(name, space, overrides, training, notes)
+            for key in pointless.keys() & dimensions.keys() - overrides.keys():
+                dimensions[key] = Dimension((pointless[key],))
         space = replace(space, dimensions=dimensions)
         first = [*(starts or {}).get(name, ()), *space.starts]
         spaces[name] = replace(space, starts=tuple(map(space.snap, first)))
 
-    newest = validation.folds[-1]
-    forecasts = min(len(panel.y), sample_size(panel.reach)) * newest.count
-    features = panel.known.shape[2] + panel.past.shape[2]
     named = [(f"fold {n}", fold) for n, fold in enumerate(validation.folds, 1)]
     named += [("holdout", validation.holdout)] if validation.holdout else []
     uri = spec.tracking_uri and without_password(spec.tracking_uri)
@@ -79,7 +83,7 @@ def make_plan(
         validation=validation,
         families={name: family for name, (family, _) in found.items()},
         spaces=spaces,
-        size=DataSize(len(panel.y), panel.length, panel.reach, features, forecasts),
+        size=size,
         data=dataset.summary() | {"digest": dataset.digest()},
         fold_dates=[_dates(dataset, name, fold, spec.gap) for name, fold in named],
         resources=resources,
@@ -138,10 +142,10 @@ def _week(dataset: Dataset) -> int:
 
 
 def _narrowed(
-    family: str, space: Space, overrides: dict, dataset: Dataset, training: int, notes: list[str]
+    family: str, space: Space, overrides: dict, training: int, notes: list[str]
 ) -> dict[str, Dimension]:
-    """The dimensions that this data shortens, or makes pointless to search."""
-    panel, dimensions, changed = dataset.panel, space.dimensions, {}
+    """The dimensions that this data shortens."""
+    dimensions, changed = space.dimensions, {}
     for name in SHORTEST.keys() & dimensions.keys() - overrides.keys():
         longer = {max(int(value), SHORTEST[name]) for value in dimensions[name].values}
         dimensions = dimensions | {name: Dimension(tuple(sorted(longer)))}
@@ -160,16 +164,19 @@ def _narrowed(
         changed[name] = dimensions[name].up_to(limit)
         if changed[name] != dimensions[name]:
             notes.append(f"{family}.{name} is narrowed to {changed[name].as_yaml()}.")
-
-    pointless = {
-        "calendar": ("none", not len(panel.calendar_sizes)),
-        "embed_ids": (False, len(panel.y) == 1),
-        "strategy": ("direct", not 1 < panel.reach <= LONGEST_RECURSION),
-    }
-    for name, (value, applies) in pointless.items():
-        if applies and name in dimensions and name not in overrides:
-            changed[name] = Dimension((value,))  # type: ignore[arg-type]
     return changed
+
+
+def _pointless(panel: Panel, size: DataSize) -> Config:
+    """The parameters that are not worth searching on this data, and the values that they take."""
+    points = size.forecasts * size.horizon
+    can_recur = 1 < size.horizon <= LONGEST_RECURSION and points <= MOST_RECURSIVE_POINTS
+    rules: dict[str, tuple[Value, bool]] = {
+        "calendar": ("none", not len(panel.calendar_sizes)),
+        "embed_ids": (False, size.series == 1),
+        "strategy": ("direct", not can_recur),
+    }
+    return {name: value for name, (value, applies) in rules.items() if applies}
 
 
 def _dates(dataset: Dataset, name: str, fold: Fold, gap: int) -> dict:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from tuner.calibration import pooled
 from tuner.ensemble import choose_weights
 from tuner.metrics import Truth
 from tuner.space import Dimension, Space
@@ -21,14 +22,14 @@ def as_forecast(point):
     return np.stack([point, point], axis=-1)
 
 
-def weights_for(noises, budget=math.inf):
+def weights_for(noises, budget=math.inf, fixed=()):
     rng = np.random.default_rng(0)
     truths = [truth_for(rng.normal(size=(40, 5))) for _ in range(3)]
     forecasts = {
         number: [as_forecast(t.y + rng.normal(0, noise, t.y.shape)) for t in truths]
         for number, noise in enumerate(noises)
     }
-    return choose_weights(truths, forecasts, "mae", dict.fromkeys(forecasts, 1), budget)
+    return choose_weights(truths, forecasts, "mae", dict.fromkeys(forecasts, 1), budget, fixed)
 
 
 def test_independent_errors_are_averaged_and_a_bad_model_is_left_out():
@@ -77,3 +78,18 @@ def test_values_on_the_edge_are_named():
     space = Space(ranges | {"lookback": Dimension((8, 16, 32))}, ())
     found = on_the_edge({"width": 255, "dropout": 0.001, "lookback": 8}, space)
     assert found == ["width = 255 (top)", "lookback = 8 (bottom)"]
+
+
+def test_fixed_candidates_keep_weight_while_the_best_is_still_beaten():
+    searched = weights_for([1, 1, 1, 1.6, 1.6])
+    anchored = weights_for([1, 1, 1, 1.6, 1.6], fixed=[3, 4])
+    assert anchored[3] + anchored[4] > 0.5 > searched.get(3, 0) + searched.get(4, 0)
+    assert weights_for([1, 1, 30], fixed=[2]) == pytest.approx({0: 0.5, 1: 0.5}, abs=0.1)
+
+
+def test_calibration_needs_many_origins_or_a_large_error():
+    found = [(1.2, 3.0)] * 3
+    assert pooled(found, 300) == pytest.approx((1.2, 3), rel=0.02)
+    small, large = pooled(found, 3)
+    assert small < 1.05
+    assert large > 2.5

@@ -153,3 +153,9 @@ def test_the_seasonal_part_ignores_trend_noise_and_padding():
     torch.testing.assert_close(future[:2], shape.tile(2, 2), atol=1e-3, rtol=0)
     assert not past[1, :28].any()
     assert future[2].abs().max() < 0.3
+
+
+def test_a_recursive_forecast_cannot_run_away():
+    subject = Subject.of("mlp", strategy="recursive", scaler="last")
+    wild = subject.weights | {"average": 1e3 * subject.weights["average"]}
+    assert np.abs(subject.predict(wild, subject.dataset.panel)).max() < 200

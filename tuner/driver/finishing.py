@@ -89,7 +89,10 @@ class Finisher:
         if (outcome := fits[trial.number, final]).status != "ok":
             raise TunerError(f"{trial.label} failed on all the data: {outcome.reason}")
         about = {"model": trial.model, "score": trial.score, "holdout": None}
-        return self._model({trial.number: 1}, Finish(widening=_widening(trial)), fits, about)
+        found = [result["widening"] for result in trial.folds.values()]
+        origins = sum(self.scheduler.folds[fold].count for fold in trial.folds)
+        finish = Finish(widening=calibration.pooled(found, origins) if found else ())
+        return self._model({trial.number: 1}, finish, fits, about)
 
     def fit(self, wanted: Sequence[tuple[Trial, Fold]]) -> Fits:
         """Train whole fits, longest first. If time is short, each gets a fair part of it."""
@@ -132,7 +135,8 @@ class Finisher:
         }
         costs = {trial.number: 2 * self.scheduler.pace.refit(trial) for trial in candidates}
         budget = SAFETY * self.control.left() * self.executor.slots
-        ensemble = choose_weights(truths, forecasts, setup.metric, costs, budget)
+        fixed = [trial.number for trial in candidates if trial.is_baseline or trial.is_start]
+        ensemble = choose_weights(truths, forecasts, setup.metric, costs, budget, fixed)
         counts = calibration.is_whole(self.problem.panel.y[:, : truths[-1].origins.max()])
 
         single, options = {candidates[0].number: 1.0}, []
@@ -142,7 +146,8 @@ class Finisher:
                 for fold in range(len(folds))
             ]
             pairs = list(zip(truths, blended, strict=True))
-            widening = calibration.pooled([calibration.widening(*p, setup.metric) for p in pairs])
+            found = [calibration.widening(*pair, setup.metric) for pair in pairs]
+            widening = calibration.pooled(found, sum(fold.count for fold in folds))
             for whole in (False, True) if counts else (False,):
                 finish = Finish(widening=widening, whole=whole)
                 finished = [
@@ -212,8 +217,3 @@ class Finisher:
             self.dataset.tail(max(refit.context for refit in refits)),
             about | {"job": state.name, "digest": plan.data["digest"], "versions": state.versions},
         )
-
-
-def _widening(trial: Trial) -> tuple[float, ...]:
-    found = [result["widening"] for result in trial.folds.values()]
-    return calibration.pooled(found) if found else ()

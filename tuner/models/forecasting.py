@@ -17,6 +17,7 @@ from tuner.models.windows import Batch, Sizes, WindowSource, target_scale
 from tuner.panel import Arrays, Panel
 
 PATHS = 32
+REACH = 3  # times the range of a window
 CHUNK_VALUES = 50_000  # window values per forward pass: small enough to stay in cache
 
 
@@ -115,13 +116,19 @@ class NeuralForecaster:
         batch = replace(batch, **{f: getattr(batch, f).repeat_interleave(PATHS) for f in fields})
         window = batch.take(batch.source.y, -self.context, 0)
         levels = self._tensor(np.array((0.5, *self.setup.levels)))
+        # Fed its own output, a network can run away, so paths stay within reach of the history.
+        low, high = window.aminmax(dim=1)
+        reach = (high - low + 1) * max(REACH, 2 * self.setup.horizon / self.context)
+        low, high = (low - reach).view(-1, PATHS), (high + reach).view(-1, PATHS)
         steps = []
         for step, weights in enumerate(self._path_weights):
             quantiles, mean = self._forward(window, batch.moved_on(step))
-            drawn = (quantiles.view(-1, PATHS, len(self.knots)) * weights).sum(dim=-1)
+            drawn = (
+                (quantiles.view(-1, PATHS, len(self.knots)) * weights).sum(dim=-1).clamp_(low, high)
+            )
             window = torch.cat([window[:, 1:], drawn.view(-1, 1)], dim=1)
             forecast = drawn.quantile(levels, dim=1).T
             if self.setup.wants_mean:
-                forecast[:, 0] = mean.view(-1, PATHS).mean(dim=1)
+                forecast[:, 0] = mean.view(-1, PATHS).clamp(low, high).mean(dim=1)
             steps.append(forecast)
         return torch.stack(steps, dim=1)

@@ -17,6 +17,7 @@ from tuner.store.state import ALL_FOLDS, BRIEF, ONE_FOLD, JobState, Trial
 from tuner.worker import Outcome, Piece
 
 KEPT_SHARE = {BRIEF: 1 / 3, ONE_FOLD: 1 / 2}  # of a family's trials at each rung
+START_MARGIN = {BRIEF: 0.15, ONE_FOLD: 0.08}  # how far a start may trail its family's best
 BRIEF_SHARE = 1 / 3  # of a trial's steps
 FEWEST_STEPS_TO_PAUSE = 30
 TRIAL_SHARE = 0.08  # of all the workers' time, the most that one trial should take
@@ -41,6 +42,10 @@ class Scheduler:
         self.folds = plan.validation.folds
         self.pace = Pace(plan.size, state)
         self.searches = {name: Search(space) for name, space in plan.spaces.items()}
+        self.starts = {
+            name: list({_key(name, start): start for start in space.starts}.values())
+            for name, space in plan.spaces.items()
+        }
         self.families: dict[str, list[Trial]] = {name: [] for name in plan.spaces}
         self.tried: set[tuple] = set()
         self.closed: set[str] = set()  # families with nothing left that fits
@@ -137,7 +142,9 @@ class Scheduler:
         family, own = self.families[trial.model], trial.score_at(trial.rung) or 0
         scores = [score for other in family if (score := other.score_at(trial.rung)) is not None]
         rank = sum(score < own for score in scores)
-        if trial is family[0] or rank < math.ceil(len(scores) * KEPT_SHARE[trial.rung]):
+        # The starts differ widely, which an ensemble gains from even if none of them wins.
+        is_near = trial.is_start and own <= min(scores) * (1 + START_MARGIN[trial.rung])
+        if trial is family[0] or is_near or rank < math.ceil(len(scores) * KEPT_SHARE[trial.rung]):
             self.emit("promoted", number=trial.number)
         else:
             stage = "brief training" if trial.rung == BRIEF else "the newest fold"
@@ -164,7 +171,8 @@ class Scheduler:
             pauses = int(params.get("steps", 0)) >= FEWEST_STEPS_TO_PAUSE
             rung = ALL_FOLDS if not self.plan.spec.prune else BRIEF if pauses else ONE_FOLD
             number = len(self.state.trials)
-            self.emit("trial", number=number, model=name, params=params, rung=rung)
+            start = len(self.families[name]) < len(self.starts[name])
+            self.emit("trial", number=number, model=name, params=params, rung=rung, start=start)
             self._remember(self.state.trials[number])
             return True
         return False
@@ -206,9 +214,8 @@ class Scheduler:
         return cheapest if seconds <= possible / 2 or last_resort else None
 
     def _candidates(self, name: str) -> Iterator[Config]:
-        trials, starts = self.families[name], self.plan.spaces[name].starts
-        distinct = list({_key(name, start): start for start in starts}.values())
-        yield from distinct[len(trials) :]
+        trials = self.families[name]
+        yield from self.starts[name][len(trials) :]
         seed = (self.plan.setup.seed, len(self.state.trials))
         yield from self.searches[name].candidates(trials, seed)
 

@@ -13,12 +13,13 @@ KEPT_PER_FAMILY = 2
 
 
 def contenders(state: JobState) -> list[Trial]:
-    """The baselines, the best trials, and the best few of each family; best first."""
+    """The baselines, the starts, the best trials, and the best few of each family; best first."""
     kept: list[Trial] = []
     for trial in state.ranked():
         trials = [other for other in kept if not other.is_baseline]
         relatives = sum(other.model == trial.model for other in trials)
-        if trial.is_baseline or len(trials) < KEPT_TRIALS or relatives < KEPT_PER_FAMILY:
+        is_near_the_top = len(trials) < KEPT_TRIALS or relatives < KEPT_PER_FAMILY
+        if trial.is_baseline or trial.is_start or is_near_the_top:
             kept.append(trial)
     return kept
 

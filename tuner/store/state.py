@@ -21,6 +21,7 @@ class Trial:
     rung: int
     started: float
     state: str = "running"  # then complete, pruned or failed
+    is_start: bool = False  # chosen before the job, so its score owes nothing to selection
     ended: float | None = None
     elapsed: float | None = None  # the job's running time when this ended
     reason: str = ""
@@ -151,6 +152,7 @@ class JobState:
                 trial = Trial(
                     event["number"], event["model"], event["params"], event["rung"], event["time"]
                 )
+                trial.is_start = event.get("start", False)
                 (self.baselines if trial.is_baseline else self.trials)[trial.number] = trial
                 self.unfinished[trial.number] = trial
             case _:
