@@ -159,3 +159,12 @@ def test_a_recursive_forecast_cannot_run_away():
     subject = Subject.of("mlp", strategy="recursive", scaler="last")
     wild = subject.weights | {"average": 1e3 * subject.weights["average"]}
     assert np.abs(subject.predict(wild, subject.dataset.panel)).max() < 200
+
+
+@pytest.mark.parametrize("model", ["mlp", "informer"])
+def test_the_step_that_a_gpu_captures_trains_as_the_cpus_does(model):
+    subject = Subject.of(model, metric="mse", scaler="adjusted")
+    usual, by_cursor = (subject.trainer(subject.dataset.panel) for _ in range(2))
+    by_cursor.capture_at = 10**9
+    assert by_cursor.advance(60) == pytest.approx(usual.advance(60), rel=0.01)
+    assert int(by_cursor.cursor) == 10

@@ -1,7 +1,5 @@
 """Forecasts from a trained network: in one pass, or fed back along sampled paths."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,7 +9,7 @@ from torch import Tensor
 
 from tuner.family import Params, Setup
 from tuner.models.history import normal_scores
-from tuner.models.network import Network, bind, knots, output_count
+from tuner.models.network import Network, bind, knots, one_thread, output_count
 from tuner.models.noise import Silence
 from tuner.models.windows import Batch, Sizes, WindowSource, target_scale
 from tuner.panel import Arrays, Panel
@@ -27,17 +25,6 @@ def _interpolation(levels: tuple[float, ...], knots: tuple[float, ...]) -> np.nd
     left = np.clip(np.searchsorted(known, wanted) - 1, 0, len(known) - 2)
     share = ((wanted - known[left]) / (known[left + 1] - known[left]))[:, None]
     return (1 - share) * np.eye(len(known))[left] + share * np.eye(len(known))[left + 1]
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """Chunks are too small to share, and on busy cores torch's threads spin for one another."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
 
 
 class NeuralForecaster:
@@ -61,7 +48,7 @@ class NeuralForecaster:
         size = max(size * (16 if self.setup.device != "cpu" else 1) // (8 if recursive else 1), 1)
         forecast = self._recursive if recursive else self._direct
         positions = torch.tensor(np.stack([rows, origins]), device=self.setup.device).long()
-        with torch.inference_mode(), _one_thread():
+        with torch.inference_mode(), one_thread():
             parts = [forecast(source.batch(*chunk)) for chunk in positions.split(size, dim=1)]
         centre, spread = scale[:, rows, None, None]
         return centre + spread * torch.cat(parts).cpu().numpy()

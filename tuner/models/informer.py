@@ -137,7 +137,7 @@ class Embedding(nn.Module):
 
 
 class Informer(Network):
-    bfloat16_from = 64  # it has a row per step, not per window
+    bfloat16_from, threads_from = 64, 0  # it has a row per step, not per window
 
     def __init__(self, params: Params, sizes: Sizes) -> None:
         super().__init__(params, sizes)

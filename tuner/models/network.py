@@ -1,5 +1,8 @@
 """What the neural families have in common: their base class, outputs and flat weights."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 import torch
 from torch import Tensor, nn
@@ -20,6 +23,7 @@ class Network(nn.Module):
     steps: int  # forecast in one pass; fewer than the horizon makes the model recursive
     context: int  # steps of history that it reads
     bfloat16_from = 96  # in a narrower network, the conversions cost more than they save
+    threads_from = 320  # and likewise a second thread
 
     def __init__(self, params: Params, sizes: Sizes) -> None:
         super().__init__()
@@ -75,3 +79,14 @@ def bind(network: nn.Module, weights: Tensor) -> None:
     parts = weights.split([parameter.numel() for parameter in parameters])
     for parameter, part in zip(parameters, parts, strict=True):
         parameter.data = part.view(parameter.shape)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """For operations too small to share: torch's threads spin while they wait for one another."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)

@@ -1,6 +1,7 @@
 """The training loop of the neural families. One step serves the CPU and, as a graph, the GPU."""
 
 import threading
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -10,7 +11,15 @@ from torch.optim.adamw import adamw
 from tuner.calibration import is_nonnegative
 from tuner.family import Params, Setup
 from tuner.models.history import OriginSampler
-from tuner.models.network import Inputs, Network, bind, initial_weights, knots, output_count
+from tuner.models.network import (
+    Inputs,
+    Network,
+    bind,
+    initial_weights,
+    knots,
+    one_thread,
+    output_count,
+)
 from tuner.models.noise import OFFSET_RANGE, Noise
 from tuner.models.windows import Sizes, WindowSource, fit_statistics
 from tuner.panel import Arrays, Panel
@@ -96,16 +105,17 @@ class NeuralTrainer:
 
     def advance(self, steps: int) -> float:
         self.loss.zero_()
-        for _ in range(steps):
-            if self.done // BLOCK != self.loaded_block:
-                self._load_block()
-            if self.done == self.capture_at:
-                self._capture()
-            if self.graph:
-                self.graph.replay()
-            else:
-                self._step()
-            self.done += 1
+        with one_thread() if self.params["width"] < self.network.threads_from else nullcontext():
+            for _ in range(steps):
+                if self.done // BLOCK != self.loaded_block:
+                    self._load_block()
+                if self.done == self.capture_at:
+                    self._capture()
+                if self.graph:
+                    self.graph.replay()
+                else:
+                    self._step()
+                self.done += 1
         return float(self.loss) / max(steps, 1)
 
     def state(self) -> Arrays:
@@ -165,7 +175,7 @@ class NeuralTrainer:
 
     def _next(self) -> tuple[Inputs, Tensor]:
         """This step's examples and rates. A graph finds its own by a cursor on the device."""
-        if self.setup.device != "cpu":
+        if self.capture_at >= 0:
             draws, rates = (t.index_select(0, self.cursor) for t in (self.draws, self.rates))
             self.cursor += 1
             return self._examples(draws)[0], rates[0]
