@@ -1,5 +1,5 @@
 mlp:
-  lookback: [8, 16, horizon, 2*horizon, season, 2*season, 4*season, 7*season, 14*season]
+  lookback: [8, 16, horizon, 2*horizon, season, 2*season, 4*season, 8*season, 14*season]
   period: [season, week]
   periods: [0, 4, 8, 12, 20]
   width: {min: 32, max: 384, log: true}
@@ -22,5 +22,7 @@ mlp:
        weight_decay: 0.05, batch_size: 64, steps: 800, embed_ids: true}
     - {scaler: adjusted, lookback: season, periods: 8, width: 96, weight_decay: 1.5, steps: 400,
        recency: 1.0, calendar: none}
-    - {scaler: seasonal, lookback: 7*season, embed_ids: true, dropout: 0.1, steps: 2000}
+    - {scaler: seasonal, lookback: 8*season, period: week, periods: 8, width: 192, dropout: 0.1,
+       learning_rate: 3.0e-3, steps: 1700, recency: 1.0, calendar: none}
     - {scaler: last, lookback: 4*season, layers: 3, dropout: 0.25, steps: 1500, embed_ids: true}
+    - {scaler: adjusted, lookback: 8*season, dropout: 0.1, steps: 1500, recency: 1.0, calendar: none}

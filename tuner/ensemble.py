@@ -9,8 +9,8 @@ from tuner.metrics import PROBABILISTIC, Truth
 
 ROUNDS = 12
 FIXED_SHARES = (0.5, 0.3, 0.15, 0)
-MAX_MEMBERS = 8
-LEAST_WEIGHT = 0.04
+MAX_MEMBERS = 10
+LEAST_WEIGHT = 0.03
 SAMPLE_VALUES = 40_000  # per fold; choosing weights must take a moment, not minutes
 
 
