@@ -21,6 +21,7 @@ Params = dict[str, Any]
 NAIVE_BASELINES = ("naive", "seasonal_naive")
 BASELINES = (*NAIVE_BASELINES, "seasonal_median", "smoothing", "ridge", "local_trend")
 TORCH_MODELS = frozenset({"informer", "mlp"})
+JAX_MODEL = "hierarchical"
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """The Ray actor. It sets its environment before any numerical library reads it."""
 
+import gc
 import importlib
 import os
 from dataclasses import replace
@@ -21,8 +22,11 @@ class Worker:
         for package in needs:
             if not find_spec(package):
                 return package
+        gc.disable()  # imports make many objects and little garbage
         for module in load:
             importlib.import_module(module)
+        gc.freeze()
+        gc.enable()
         self.problem = replace(problem, setup=replace(problem.setup, device=device))
         return ""
 

@@ -14,7 +14,7 @@ from ray.util.placement_group import PlacementGroup, placement_group, remove_pla
 from tuner import machine
 from tuner.cluster.actor import Worker
 from tuner.errors import InputError, TunerError
-from tuner.family import TORCH_MODELS
+from tuner.family import JAX_MODEL, TORCH_MODELS
 from tuner.panel import Arrays
 from tuner.spec import Placement
 from tuner.worker import Outcome, Piece, Problem
@@ -25,7 +25,6 @@ GRACE_SECONDS = 4  # past a piece's own deadline, before its worker is killed
 MAX_FALSE_STARTS = 3  # of workers that replace one another
 # oneDNN and torch each keep 1,024 compiled kernels, most of a gigabyte. One fit needs under 100.
 KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128", "LRU_CACHE_CAPACITY": "128"}
-JAX_MODEL = "hierarchical"
 
 
 @dataclass(eq=False)

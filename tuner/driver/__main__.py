@@ -3,6 +3,7 @@
 TASK is one that `Session.perform` takes, or `mirror`: only bring MLflow up to date.
 """
 
+import gc
 import importlib
 import logging
 import os
@@ -133,6 +134,7 @@ class _Discreet(logging.Formatter):
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports make many objects and little garbage
     folder, scratch, task = JobFolder(Path(sys.argv[1])), Path(sys.argv[2]), sys.argv[3]
     handler = logging.StreamHandler()
     handler.setFormatter(_Discreet("%(asctime)s %(name)s: %(message)s"))

@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from tuner.bundle import Model, Recipe, read_manifest
-from tuner.cluster.pool import JAX_MODEL, RayPool
+from tuner.cluster.pool import RayPool
 from tuner.data import Dataset
 from tuner.driver.champion import Contest, challenge
 from tuner.driver.executor import Control, StoppedError
 from tuner.driver.finishing import Finisher
 from tuner.driver.loop import search
+from tuner.family import JAX_MODEL
 from tuner.files import remove_partial, replacing
 from tuner.plan import Plan
 from tuner.report import file as report
