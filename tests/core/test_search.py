@@ -10,6 +10,7 @@ from support import shop_sales
 from tuner.errors import TunerError
 from tuner.jobs.submit import prepare, resolve
 from tuner.search.tpe import losses
+from tuner.store.forecasts import contenders
 from tuner.store.state import ALL_FOLDS, BRIEF, ONE_FOLD, Trial
 from tuner.worker import Outcome
 
@@ -172,3 +173,17 @@ def test_a_record_cut_after_any_event_resumes_to_its_budget(slots):
         assert not done & {(p.trial, folds.index(p.fold), p.pauses) for p in executor.submitted}
         if slots == 1:
             assert outline(state) == outline(whole)
+
+
+def test_starts_near_the_best_finish_and_stay_contenders():
+    plan = plan_for(trials=60, models="mlp")
+    scores = {0: 1.0, 1: 1.05, 2: 1.5}
+
+    def train(piece):
+        return scores.get(piece.trial, 1 - piece.trial / 1000), 1
+
+    state = simulate(plan, train)[0]
+    assert [state.trials[number].state for number in scores] == ["complete", "complete", "pruned"]
+    kept = [trial.number for trial in contenders(state)]
+    assert {0, 1} <= set(kept)
+    assert 20 not in kept

@@ -39,3 +39,11 @@ def test_exporting_again_keeps_the_users_own_files(stored):
     model = tuner.load(job.export(stored / "mlp"))
     assert model.about["score"] == job.status["best"]["score"]
     assert (stored / "mlp" / "forecast.csv").read_text() == "mine"
+
+
+def test_fitting_a_stored_trial_leaves_the_job_finished(stored):
+    job = tuner.open_job("stored", stored / "workspace")
+    before = job.status
+    assert len(tuner.load(job.export(stored / "one", trial=0)).predict()) == 21
+    assert job.status == before
+    assert not job.folder.state().has_work_left

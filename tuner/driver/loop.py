@@ -27,6 +27,7 @@ def search(
 ) -> None:
     """Run trials until the budget is spent. Raises TunerError if they all fail."""
     state = scheduler.state
+    scheduler.add_baselines()
     # A checkpoint lives only until its trial's next rung. Training is deterministic, so after a
     # crash that rung starts from step 0 and reaches the same weights.
     checkpoints: dict[int, Arrays] = {}

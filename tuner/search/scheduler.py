@@ -52,11 +52,15 @@ class Scheduler:
         self._estimates: dict[int, float] = {}
         for trial in state.trials.values():
             self._remember(trial)
-        for number, name in enumerate(BASELINES, 1):
-            if -number not in state.baselines and name not in plan.families:
-                emit("trial", number=-number, model=name, params={"kind": name}, rung=ALL_FOLDS)
         for trial in list(state.unfinished.values()):
             self._review(trial)
+
+    def add_baselines(self) -> None:
+        """Those that the job lacks. A user's family of the same name stands in for one."""
+        for number, name in enumerate(BASELINES, 1):
+            if -number not in self.state.baselines and name not in self.families:
+                params = {"kind": name}
+                self.emit("trial", number=-number, model=name, params=params, rung=ALL_FOLDS)
 
     def reserve(self, slots: int) -> float:
         """Seconds to keep back for fitting the best trials before the holdout and on all data."""
