@@ -30,11 +30,11 @@ from benchmarks.polling import listening, service
 from tests.simulator import simulate
 from tests.support import cli, shop_sales
 from tuner import api, load
+from tuner.client.remote import Client
 from tuner.jobs import submit
 from tuner.jobs.launch import halt
-from tuner.processes import QUIET
-from tuner.remote import Client
 from tuner.store.folder import Workspace
+from tuner.system.processes import QUIET
 
 SIZES = {"small": (3, 280, 1, 1), "large": (2000, 500, 1000, 20)}  # series, days, trials, jobs
 OPTIONS = {"horizon": 28, "time": "day", "id": "shop", "target": "sales", "models": "mlp"}
@@ -50,8 +50,8 @@ def simulated_jobs(workspace: Workspace, trials: int, count: int) -> None:
     dataset, plan = submit.prepare(shop_sales(), submit.resolve(OPTIONS | {"trials": trials}))
     folder = submit.create(workspace, dataset, plan)
     with folder.record() as record:
-        for kind, fields in simulate(plan, instant, slots=8)[1]:
-            record.append(kind, **fields)
+        for event in simulate(plan, instant, slots=8)[1]:
+            record.append(event)
         halt(record, "stopped")
     for number in range(count):
         shutil.copytree(folder.path, workspace.jobs / f"long-{number}")

@@ -16,9 +16,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from tuner.machine import FITS_PER_GPU
-from tuner.processes import QUIET
 from tuner.store.folder import Workspace
+from tuner.system.machine import FITS_PER_GPU
+from tuner.system.processes import QUIET
 
 LOOKBACKS = [24, 48, 96, 168]
 SPACE = {
@@ -91,9 +91,9 @@ def timed(command, folder):
 def describe_search(state, launched, slots):
     trials = state.trials.values()
     results = [result for trial in trials for result in trial.results]
-    first = min(result["time"] - result["seconds"] for result in results)
-    span = max(result["time"] for result in results) - first
-    busy = sum(result["seconds"] for result in results) / (span * slots)
+    first = min(result.time - result.seconds for result in results)
+    span = max(result.time for result in results) - first
+    busy = sum(result.seconds for result in results) / (span * slots)
     return f"training after {first - launched:.1f} s, search {span:.1f} s, workers {busy:.0%} busy"
 
 

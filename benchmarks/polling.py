@@ -23,8 +23,8 @@ from typing import Any
 
 import httpx
 
-from tuner.processes import end_session
-from tuner.remote import Client
+from tuner.client.remote import Client
+from tuner.system.processes import end_session
 
 DATA = Path(__file__).parents[1] / "examples" / "data" / "nyc_weather.csv.gz"
 OPTIONS = {"time": "time", "id": "airport", "target": "temp", "horizon": 24, "time_limit": "1h"}

@@ -16,11 +16,11 @@ import pandas as pd
 
 from tests.simulator import simulate
 from tests.support import shop_sales
+from tuner.execution.worker import Piece, Problem, perform
 from tuner.jobs.submit import prepare, resolve
+from tuner.planning.yaml_files import read_yaml
 from tuner.search import tpe
 from tuner.search.scheduler import BRIEF_SHARE
-from tuner.worker import Piece, Problem, perform
-from tuner.yaml_files import read_yaml
 
 GRID = {
     "lookback": [8, 48, 168],

@@ -18,7 +18,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 
 TESTS = Path(__file__).parents[1] / "tests"
-sys.path += [str(TESTS), str(TESTS / "faults")]
+sys.path += [str(TESTS), str(TESTS / "end_to_end" / "faults")]
 
 import psutil  # noqa: E402
 from rig import Rig, alive, family_of  # noqa: E402

@@ -1,5 +1,6 @@
 import os
 import runpy
+import sys
 import tempfile
 from pathlib import Path
 
@@ -7,7 +8,7 @@ import pytest
 from support import SMALL_SPACE, shop_sales
 
 import tuner
-from tuner.processes import QUIET
+from tuner.system.processes import QUIET
 
 GUARD = Path(__file__).parent / "guard"
 _scratch = tempfile.TemporaryDirectory(prefix="tuner-tests-")
@@ -44,3 +45,29 @@ def finished_job(tmp_path_factory):
         workspace=tmp_path_factory.mktemp("workspace"),
         progress=False,
     )
+
+
+@pytest.fixture(scope="session")
+def exports(tmp_path_factory):
+    """Gives the export of the shops' model with these members, made once."""
+    from inline import SHOPS, exported, write_family  # MLflow must find its switches set
+
+    root = tmp_path_factory.mktemp("exports")
+    models = ["mlp", "informer", "hierarchical", write_family(root)]
+
+    def export(*names):
+        folder = root / "-".join(names)
+        if not folder.exists():
+            exported(folder, shop_sales(), names, models=models, **SHOPS)
+        return folder
+
+    return export
+
+
+@pytest.fixture
+def load_pyfunc(monkeypatch):
+    """MLflow's loader, whose change to the import path ends with the test."""
+    import mlflow
+
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    return lambda uri: mlflow.pyfunc.load_model(str(uri), suppress_warnings=True)

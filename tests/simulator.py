@@ -4,11 +4,12 @@ import heapq
 import itertools
 import math
 
-from tuner.driver.executor import Control
 from tuner.driver.loop import search
+from tuner.execution.executor import Control
+from tuner.execution.worker import Outcome
 from tuner.search.scheduler import Scheduler
+from tuner.store.events import Budgeted, Started
 from tuner.store.record import Record
-from tuner.worker import Outcome
 
 
 class FakeExecutor:
@@ -61,13 +62,13 @@ def simulate(plan, train, *, slots=1, events=(), path=":memory:"):
     executor, log = FakeExecutor(train, plan.setup.metric, slots), []
     with Record(path, clock=lambda: executor.now) as record:
 
-        def emit(kind, **fields):
-            log.append((kind, fields))
-            record.append(kind, **fields)
+        def emit(event):
+            log.append(event)
+            record.append(event)
 
-        budget = {"trials": plan.spec.trials, "seconds": plan.spec.time_limit}
-        for kind, fields in [*events, ("budget", budget), ("started", {"head_start": 0})]:
-            emit(kind, **fields)
+        budget = Budgeted(trials=plan.spec.trials, seconds=plan.spec.time_limit)
+        for event in [*events, budget, Started(head_start=0)]:
+            emit(event)
         limit = plan.spec.time_limit or math.inf
         control = Control(lambda: limit - executor.now, lambda: False)
         search(Scheduler(plan, record.state, emit), executor, NoForecasts(), control)

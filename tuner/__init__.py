@@ -8,7 +8,8 @@ from tuner.errors import InputError, TunerError
 
 if TYPE_CHECKING:
     from tuner.api import Job, check, open_job, tune
-    from tuner.bundle import Model, load
+    from tuner.export.format import load
+    from tuner.export.model import Model
 
 __all__ = ["InputError", "Job", "Model", "TunerError", "check", "load", "open_job", "tune"]
 
@@ -22,6 +23,6 @@ def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'tuner' has no attribute {name!r}")
     state = random.getstate()  # rich draws from the caller's generator when it is imported
-    module = import_module("tuner.bundle" if name in ("Model", "load") else "tuner.api")
+    module = import_module("tuner.export.format" if name in ("Model", "load") else "tuner.api")
     random.setstate(state)
     return getattr(module, name)

@@ -9,17 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from tuner import summary
-from tuner.bundle import Table, load
+from tuner.export.format import load
+from tuner.export.model import Table
 from tuner.jobs import control, submit
 from tuner.jobs.export import export, fitted_model
 from tuner.jobs.launch import Driver
 from tuner.jobs.register import Registration, register
 from tuner.jobs.report import report_file
-from tuner.progress import Progress
 from tuner.spec import Budget, Placement, parse
 from tuner.store.folder import JobFolder, Workspace
 from tuner.store.state import JobState
+from tuner.views import summary
+from tuner.views.progress import Progress
+from tuner.views.status import JobStatus
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -37,7 +39,7 @@ class Job:
         return self.folder.name
 
     @property
-    def status(self) -> dict[str, Any]:
+    def status(self) -> JobStatus:
         """What `tuner status --json` prints."""
         return summary.status(self.folder)
 
@@ -139,7 +141,7 @@ def check(
     """What `tune` would read and run, as `tuner check --json` prints it. Trains nothing."""
     earlier = _earlier(from_job, Workspace.at(workspace))
     _, plan = submit.prepare(data, submit.resolve(options, earlier), earlier)
-    return summary.check(plan.model_dump(mode="json"))
+    return summary.check(plan)
 
 
 def _earlier(job: "str | Job | None", workspace: Workspace) -> JobState | None:

@@ -13,15 +13,16 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from tuner.bundle import Member, Model, load
-from tuner.calibration import Finish
 from tuner.data import Dataset
+from tuner.driver.building import build_model
 from tuner.errors import InputError
-from tuner.family import BASELINES, Family, Params, Setup, Trainer
-from tuner.folds import Fold
+from tuner.evaluation.folds import Fold
+from tuner.execution.worker import Piece, Problem, perform
+from tuner.export.format import load, save
+from tuner.family import BASELINES, BUILT_IN_MODELS, Family, Params, Setup, Trainer
+from tuner.forecast.recipe import Finish, Member, Recipe
 from tuner.jobs.submit import prepare, resolve
 from tuner.panel import Arrays, Panel
-from tuner.worker import Piece, Problem, perform
 
 HORIZON, CUTOFF, STEPS = 6, 150, 60
 FOLD = Fold(first=0, cutoff=CUTOFF, count=3, step=HORIZON)
@@ -59,7 +60,7 @@ class Subject:
     def of(cls, reference: str, metric: str = "mase", **params: object) -> "Subject":
         """`reference` is what --models takes. Its first starting configuration is tried briefly."""
         options = {"id": ["from", "to"], "known": "offer", "past": "weather", "static": "size"}
-        model = "mlp" if reference in BASELINES else reference
+        model = BUILT_IN_MODELS[0] if reference in BASELINES else reference
         spec = resolve(options | {"horizon": HORIZON, "models": [model], "metric": metric})
         dataset, plan = prepare(sample_table(), spec)
         if reference in BASELINES:
@@ -98,6 +99,14 @@ def forecasts_have_the_right_shape_and_are_finite(subject: Subject) -> None:
     np.testing.assert_equal(np.isfinite(forecast).all(), True)
 
 
+def quantiles_come_in_order(subject: Subject) -> None:
+    """Small crossings are sorted out later, but that would hide columns in the wrong order."""
+    quantiles = subject.predict(subject.weights, subject.dataset.panel)[..., 1:]
+    crossing = np.maximum(-np.diff(quantiles), 0).sum()
+    if crossing > TOLERANCE + 0.05 * np.ptp(quantiles, axis=-1).sum():
+        raise AssertionError("a lower quantile lies above a higher one")
+
+
 def nothing_after_an_origin_reaches_its_forecast(subject: Subject) -> None:
     panel = subject.dataset.panel
     for origin in (CUTOFF, CUTOFF + 2 * HORIZON):
@@ -111,14 +120,14 @@ def nothing_after_an_origin_reaches_its_forecast(subject: Subject) -> None:
 
 
 def pausing_changes_nothing(subject: Subject) -> None:
-    """n + m steps equal n steps, save, restore, m steps."""
-    if subject.steps < 2:
-        return
+    """n + m steps equal n steps, save, restore, m steps. With no steps, it still restores."""
     panel, first = subject.dataset.panel, subject.steps // 3
     before = subject.trainer(panel)
-    before.advance(first)
+    if first:
+        before.advance(first)
     after = subject.trainer(panel, before.state())
-    after.advance(subject.steps - first)
+    if subject.steps:
+        after.advance(subject.steps - first)
     np.testing.assert_array_equal(
         subject.predict(after.weights(), panel), subject.predict(subject.weights, panel)
     )
@@ -153,19 +162,21 @@ def the_export_gives_what_was_scored(subject: Subject) -> None:
     if scored.forecast is None:
         raise AssertionError(f"{scored.reason}\n{scored.details}")
     history = replace(dataset, panel=dataset.panel.between(0, CUTOFF))
-    context = family.load().forecaster(subject.weights, subject.params, subject.setup).context
-    members, finish = [Member(family, subject.params, 1.0, 0)], Finish(nonnegative=True)
-    model = Model(members, [subject.weights], finish, subject.setup, 0, history.tail(context), {})
+    fit = perform(
+        problem, Piece(0, family.name, subject.params, replace(FOLD, count=0), subject.steps)
+    )
+    recipe = Recipe([Member(family, subject.params, 1.0, 0)], Finish(), subject.setup)
+    model = build_model(history, recipe, [fit], {})
     with tempfile.TemporaryDirectory() as folder:
-        model.save(Path(folder))
+        save(model, Path(folder))
         values = load(folder, trust_code=True).predict().loc[:, "forecast":].to_numpy()
     first = scored.forecast[problem.truth(FOLD).origins == CUTOFF]
     np.testing.assert_allclose(values, first.reshape(values.shape), TOLERANCE, TOLERANCE)
-    np.testing.assert_equal((np.diff(values[:, 1:]) >= 0).all(), True, "quantiles cross")
 
 
 CHECKS: tuple[Callable[[Subject], None], ...] = (
     forecasts_have_the_right_shape_and_are_finite,
+    quantiles_come_in_order,
     nothing_after_an_origin_reaches_its_forecast,
     pausing_changes_nothing,
     a_forecast_is_the_same_alone_in_a_batch_and_twice,

@@ -1,27 +1,34 @@
-"""The two interfaces of a model family, and how a family's module is found.
+"""The two interfaces of a model family, how it describes itself, and how its module is found.
 
 A family is a module with two functions, `trainer` and `forecaster`, beside a YAML search space.
+It may also hold `TRAITS`.
 """
 
+from __future__ import annotations
+
 import importlib
+import importlib.util
+import re
 import sys
 import threading
 import types
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, Protocol, cast
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal, Protocol, cast
 
-import numpy as np
+if TYPE_CHECKING:  # `tuner status` reads this module, and should not wait for NumPy
+    import numpy as np
 
-from tuner.metrics import SQUARED
-from tuner.panel import Arrays, Panel
-from tuner.spec import BUILT_IN_MODELS
+    from tuner.panel import Arrays, Panel
 
 Params = dict[str, Any]
 
+BUILT_IN_MODELS = ("informer", "hierarchical", "mlp")
 NAIVE_BASELINES = ("naive", "seasonal_naive")
 BASELINES = (*NAIVE_BASELINES, "seasonal_median", "smoothing", "ridge", "local_trend")
-TORCH_MODELS = frozenset({"informer", "mlp"})
-JAX_MODEL = "hierarchical"
+SQUARED = frozenset({"rmsse", "mse", "rmse"})
 
 
 @dataclass(frozen=True)
@@ -34,6 +41,7 @@ class Setup:
     metric: str
     seed: int = 0
     device: str = "cpu"
+    year: int = 0  # steps back to the same time last year, weekday kept; 0 if steps have no dates
 
     @property
     def wants_mean(self) -> bool:
@@ -72,6 +80,78 @@ class FamilyModule(Protocol):
     def forecaster(self, weights: Arrays, params: Params, setup: Setup) -> Forecaster: ...
 
 
+@dataclass(frozen=True)
+class DataSize:
+    series: int
+    length: int
+    horizon: int
+    covariates: int
+    forecasts: int  # scored per fold
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cost:
+    """Rough seconds on one core. Under a time limit, each part is rescaled by what is measured."""
+
+    fit: float = 0.05  # once per fit, apart from its steps
+    step: float = 1e-3
+    forecast: float = 0  # of one series from one origin
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The data, as far as a family's ranges depend on them."""
+
+    size: DataSize
+    training: int  # steps in the shortest fold
+    setup: Setup
+    has_calendar: bool
+    has_holidays: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Narrowing:
+    """What the data do to one parameter. The user's own range is held only to `most_if_asked`."""
+
+    only: bool | int | float | str | None = None  # the one value that is worth trying
+    least: int | None = None
+    most: int | None = None
+    most_if_asked: int | None = None  # default: `most`
+
+
+class Pretrained(Protocol):
+    """Files that every fit of a family shares."""
+
+    @property
+    def name(self) -> str:
+        """Of their folder, in a workspace or an export."""
+
+    def find(self) -> Path | None:
+        """Their folder on this machine, without a call to any other."""
+
+    def fetch(self) -> Path:
+        """Download them unless they are here."""
+
+    def use(self, folder: Path) -> None:
+        """Have this process read them from a folder."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What a family says about itself. The driver reads it, so it must import nothing heavy."""
+
+    trains_with: tuple[str, ...] = ()  # modules that every worker needs
+    forecasts_with: tuple[str, ...] = ()  # distributions that an export needs
+    runs_on: Literal["torch", "jax", "cpu"] = "torch"  # the first two get a GPU if there is one
+    preload: tuple[str, ...] = ()  # modules that a worker imports as it starts
+    loading: float = 0  # further seconds before a worker's first fit
+    cost: Callable[[Params, DataSize], Cost] = lambda params, size: Cost()
+    narrow: Callable[[Shape], Mapping[str, Narrowing]] = lambda shape: {}
+    effort: str = "steps"  # the parameter to lower when a trial would take too long
+    is_default: bool = False
+    pretrained: Pretrained | None = None
+
+
 _loading = threading.Lock()
 
 
@@ -86,6 +166,22 @@ class Family:
     @property
     def is_built_in(self) -> bool:
         return self.module is None and self.source is None
+
+    @cached_property
+    def traits(self) -> Traits:
+        """A user's code is run for them only if it has some."""
+        if self.is_built_in or re.search(r"^TRAITS\b", self._text(), re.MULTILINE):
+            return cast(Traits, getattr(self.load(), "TRAITS"))  # noqa: B009
+        return Traits()
+
+    def __getstate__(self) -> dict[str, str | None]:
+        return {"name": self.name, "module": self.module, "source": self.source}
+
+    def _text(self) -> str:
+        found = importlib.util.find_spec(self.module) if self.module else None
+        if found and found.origin:
+            return importlib.util.decode_source(Path(found.origin).read_bytes())
+        return self.source or ""
 
     def load(self) -> FamilyModule:
         if self.source is not None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,12 @@ class Panel:
     series: np.ndarray  # (S,) position among the series of the job, or -1 for a new one
     groups: np.ndarray  # (S, number of id columns) each id's code, or -1 for a new value
     start: int = 0  # steps from the start of the job's data to column 0; may be negative
+    days: np.ndarray | None = None  # (T + reach,) int32: each step's local date, in days from 1970
+    # (R, T + reach) int16: per region, the public holiday in each step. A code stands for the same
+    # holiday in every year and region, and 0 for none.
+    holidays: np.ndarray | None = None
+    regions: np.ndarray | None = None  # (S,) each series' row of `holidays`
+    weight: np.ndarray | None = None  # (S, T) float32: each value's weight in the metric
 
     @property
     def length(self) -> int:
@@ -49,14 +56,23 @@ class Panel:
             known=self.known[:, ahead],
             calendar=self.calendar[ahead],
             start=self.start + first,
+            days=None if self.days is None else self.days[ahead],
+            holidays=None if self.holidays is None else self.holidays[:, ahead],
+            weight=None if self.weight is None else self.weight[:, first:stop],
         )
 
     def only(self, rows: np.ndarray) -> "Panel":
-        per_series = ("y", "known", "past", "static", "series", "groups")
-        return replace(self, **{name: getattr(self, name)[rows] for name in per_series})
+        per_series = ("y", "known", "past", "static", "series", "groups", "regions", "weight")
+        arrays = self.arrays()
+        return replace(self, **{name: arrays[name][rows] for name in per_series if name in arrays})
+
+    def arrays(self) -> dict[str, Any]:
+        """The fields that are set."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if value is not None}
 
     def save(self, path: Path) -> None:
-        np.savez(path, **{field.name: getattr(self, field.name) for field in fields(self)})
+        np.savez(path, **self.arrays())
 
     @classmethod
     def load(cls, path: Path) -> "Panel":

@@ -17,8 +17,8 @@ from pydantic import (
 )
 
 from tuner.errors import InputError
+from tuner.family import BUILT_IN_MODELS
 
-BUILT_IN_MODELS = ("informer", "hierarchical", "mlp")
 DEFAULT_SECONDS = 600.0
 MOST_PROBLEMS = 10
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"
@@ -111,9 +111,9 @@ class SearchOptions(Budget):
 
     horizon: int = _option("Steps to forecast.", ..., ge=1, le=10_000)
     models: Texts = _option(
-        "Of informer, hierarchical, mlp; or your own FILE.py or package.module.",
-        list(BUILT_IN_MODELS),
-        min_length=1,
+        f"Of {', '.join(BUILT_IN_MODELS)}; or your own FILE.py or package.module. "
+        "Default: every built-in one that is ready.",
+        [],
     )
     space: dict[str, Any] = _option("YAML file that overrides the built-in search spaces.", {})
     metric: Metric | None = _option("Objective. Default: mase, or rmsse for mostly-zero data.")

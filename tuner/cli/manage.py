@@ -1,15 +1,15 @@
 """tuner jobs, status, stop and delete."""
 
 import time
-from typing import Any
 
 import click
 
-from tuner import summary
 from tuner.cli.options import json_option, name_argument, print_json, workspace_option
 from tuner.errors import TunerError
 from tuner.store.folder import Workspace
-from tuner.terminal import describe_job, table
+from tuner.views import summary
+from tuner.views.status import JobStatus
+from tuner.views.terminal import describe_job, table
 
 
 @click.command()
@@ -26,7 +26,7 @@ def jobs(workspace: Workspace, as_json: bool) -> None:
     print_jobs(sorted(found, key=lambda job: -job["created"]), as_json)
 
 
-def print_jobs(found: list[dict[str, Any]], as_json: bool) -> None:
+def print_jobs(found: list[JobStatus], as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
@@ -49,7 +49,7 @@ def status(name: str, workspace: Workspace, as_json: bool) -> None:
     print_status(summary.status(workspace.job(name)), as_json)
 
 
-def print_status(found: dict[str, Any], as_json: bool) -> None:
+def print_status(found: JobStatus, as_json: bool) -> None:
     if as_json:
         print_json(found)
     else:

@@ -20,9 +20,10 @@ from tuner.errors import InputError, TunerError
 from tuner.jobs.options import with_space_read
 from tuner.server.settings import given_token, stored_token
 from tuner.store.folder import Workspace
+from tuner.views.status import JobStatus
 
 if TYPE_CHECKING:
-    from tuner.remote import Client
+    from tuner.client.remote import Client
 
 
 def add_server_option(command: click.Command) -> None:
@@ -44,7 +45,7 @@ def add_server_option(command: click.Command) -> None:
 
 
 def _connect(url: str, workspace: Workspace) -> "Client":
-    from tuner.remote import LOOPBACK, Client
+    from tuner.client.remote import LOOPBACK, Client
 
     try:
         parts = urlsplit(url)
@@ -75,7 +76,7 @@ def _resume(client: "Client", name: str, as_json: bool, **budget: Any) -> None:
 
 
 def _follow(client: "Client", name: str, as_json: bool) -> None:
-    from tuner.progress import Progress
+    from tuner.views.progress import Progress
 
     try:
         with Progress() as progress:
@@ -92,7 +93,7 @@ def _follow(client: "Client", name: str, as_json: bool) -> None:
     _conclude(client, status, as_json)
 
 
-def _conclude(client: "Client", status: dict[str, Any], as_json: bool) -> None:
+def _conclude(client: "Client", status: JobStatus, as_json: bool) -> None:
     where = f" --server {shlex.quote(client.url)}"
     conclude(status, client.plan(status["name"]), where, as_json, has_ui=False)
 

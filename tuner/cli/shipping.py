@@ -103,8 +103,8 @@ def predict(
     trust_code: bool,
 ) -> None:
     """Forecast with an exported model."""
-    from tuner.bundle import load
     from tuner.data import write_table
+    from tuner.export.format import load
 
     if series and not plot:
         raise InputError("--series applies to --plot FILE")

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tuner import summary
 from tuner.cli.options import (
     given_options,
     job_options,
@@ -17,16 +16,18 @@ from tuner.cli.options import (
     print_json,
     workspace_option,
 )
-from tuner.spec import BUILT_IN_MODELS, Budget, JobSpec, Placement, parse
+from tuner.planning.plan import Plan
+from tuner.spec import Budget, JobSpec, Placement, parse
 from tuner.store.folder import JobFolder, Workspace
-from tuner.terminal import describe_job, describe_plan
+from tuner.views import summary
+from tuner.views.status import JobStatus
+from tuner.views.terminal import describe_job, describe_plan
 
 if TYPE_CHECKING:
     from tuner.data import Dataset
-    from tuner.plan import Plan
 
 
-def _prepare(data: str, options: dict[str, Any]) -> tuple[Workspace, JobSpec, "Dataset", "Plan"]:
+def _prepare(data: str, options: dict[str, Any]) -> tuple[Workspace, JobSpec, "Dataset", Plan]:
     from tuner.jobs import submit
 
     data, options = given_options(data, options)
@@ -43,7 +44,7 @@ def check(data: str, as_json: bool, **options: Any) -> None:
 
     DATA is a CSV, TSV, Parquet or xlsx file, or a YAML file with `data` and these options as keys.
     """
-    plan = _prepare(data, options)[-1].model_dump(mode="json")
+    plan = _prepare(data, options)[-1]
     if as_json:
         print_json(summary.check(plan))
     else:
@@ -63,7 +64,7 @@ def run(data: str, as_json: bool, **options: Any) -> None:
     workspace, spec, dataset, plan = _prepare(data, options)
     folder = submit.create(workspace, dataset, plan)
     del dataset  # the driver has its own copy
-    announce(plan.model_dump(mode="json"), folder.name, as_json)
+    announce(plan, folder.name, as_json)
     _drive(folder, spec.tracking_uri, since, as_json)
 
 
@@ -91,7 +92,7 @@ def resume(
 
 def _drive(folder: JobFolder, tracking_uri: str | None, since: float, as_json: bool) -> None:
     from tuner.jobs.launch import Driver
-    from tuner.progress import Progress
+    from tuner.views.progress import Progress
 
     driver = Driver(folder, tracking_uri=tracking_uri, since=since)
     try:
@@ -107,7 +108,7 @@ def _drive(folder: JobFolder, tracking_uri: str | None, since: float, as_json: b
     _conclude(folder, as_json)
 
 
-def announce(plan: dict[str, Any], name: str, as_json: bool) -> None:
+def announce(plan: Plan, name: str, as_json: bool) -> None:
     click.echo(f"{describe_plan(plan, full=False)}\nStarting job {name}\n", err=as_json)
 
 
@@ -117,9 +118,7 @@ def _conclude(folder: JobFolder, as_json: bool) -> None:
     conclude(summary.status(folder), folder.state().plan, where, as_json, has_ui=True)
 
 
-def conclude(
-    status: dict[str, Any], plan: dict[str, Any], where: str, as_json: bool, *, has_ui: bool
-) -> None:
+def conclude(status: JobStatus, plan: Plan, where: str, as_json: bool, *, has_ui: bool) -> None:
     """The result, and the commands that lead on to a forecast. `where` ends those on the job."""
     if as_json:
         print_json(status)
@@ -127,10 +126,10 @@ def conclude(
     name, members = status["name"], status["best"]["members"] if status["best"] else []
     on_job = [f"report {name}" if status["state"] == "finished" else f"resume {name}"]
     on_job += ["ui"] * has_ui + [f"export {name} --out model"]
-    own = plan["families"].keys() - set(BUILT_IN_MODELS)
+    own = {name for name, family in plan.families.items() if not family.is_built_in}
     predict = "predict model" + " --trust-code" * any(m["model"] in own for m in members)
     commands = [command + where for command in on_job]
-    if plan["data"]["known"]:
+    if plan.data["known"]:
         commands += [f"{predict} --template future.csv  # then fill in the known covariates"]
         predict += " --future future.csv"
     listed = "\n".join(f"  tuner {command}" for command in (*commands, predict))

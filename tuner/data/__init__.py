@@ -1,7 +1,7 @@
 """Reads users' tables into panels, and writes results back in their terms."""
 
 from tuner.data.dataset import Dataset
-from tuner.data.output import write_table
+from tuner.data.formats.output import write_table
 from tuner.data.reader import read_dataset, read_history
 from tuner.data.schema import Schema
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,14 @@ import pandas as pd
 
 from tuner.data.assemble import merge_future
 from tuner.data.covariates import Covariate, slices
-from tuner.data.files import Source, load_table
+from tuner.data.formats.files import Source, load_table
 from tuner.data.gaps import count_gaps
-from tuner.data.grid import show_time
 from tuner.data.labels import SERIES, Ids, labels_from_json, labels_to_json, series_keys
 from tuner.data.newer import fitted_stamps, place_rows
 from tuner.data.schema import Schema
 from tuner.data.table import Table, listing
-from tuner.data.timetype import TimeType
+from tuner.data.time.grid import show_time
+from tuner.data.time.timetype import TimeType
 from tuner.errors import InputError
 from tuner.panel import Panel
 
@@ -83,7 +83,7 @@ class Dataset:
         keys = series_keys(self.ids, len(self.panel.y))
         described = [keys, self.schema.grid.model_dump(), self.panel.start]
         digest = hashlib.sha256(json.dumps(described).encode())
-        for array in (getattr(self.panel, field.name) for field in fields(self.panel)):
+        for array in self.panel.arrays().values():
             digest.update(str(np.shape(array)).encode())
             digest.update(np.ascontiguousarray(array).ravel().data)
         return digest.hexdigest()

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from tuner.data.frequency import distinct_times
-from tuner.data.grid import DAY
 from tuner.data.rows import Rows
+from tuner.data.time.frequency import distinct_times
+from tuner.data.time.grid import DAY
 from tuner.errors import InputError
 from tuner.panel import Panel
 

@@ -6,13 +6,13 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from tuner.data.dates import WrittenTimes
-from tuner.data.header import VALUE
+from tuner.data.formats.header import VALUE
 from tuner.data.labels import read_owners
 from tuner.data.numbers import ANY_NUMBER, holds_numbers
-from tuner.data.split_times import PARTS
 from tuner.data.table import UNNAMED, Table, as_text, listing, matches, name_key
-from tuner.data.times import DATE_WORDS, Stamps
+from tuner.data.time.dates import WrittenTimes
+from tuner.data.time.split_times import PARTS
+from tuner.data.time.times import DATE_WORDS, Stamps
 from tuner.errors import InputError
 from tuner.spec import DataOptions
 

@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tuner.data.header import without_footer
+from tuner.data.formats.header import without_footer
 from tuner.data.labels import read_owners
 from tuner.data.rows import Rows
 from tuner.data.schema import Schema
-from tuner.data.split_times import with_joined_time
 from tuner.data.table import Table
-from tuner.data.times import Stamps, read_stamps
-from tuner.data.zones import in_zone
+from tuner.data.time.split_times import with_joined_time
+from tuner.data.time.times import Stamps, read_stamps
+from tuner.data.time.zones import in_zone
 
 
 def place_rows(table: Table, schema: Schema, ids: list[str]) -> Rows:

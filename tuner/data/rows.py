@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tuner.data.grid import HOUR, Grid, show_time
 from tuner.data.labels import Owners, series_keys
 from tuner.data.table import Table
-from tuner.data.times import Stamps
-from tuner.data.zones import repeated_by_clock_change
+from tuner.data.time.grid import HOUR, Grid, show_time
+from tuner.data.time.times import Stamps
+from tuner.data.time.zones import repeated_by_clock_change
 from tuner.errors import InputError
 from tuner.spec import DataOptions
 

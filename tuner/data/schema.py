@@ -5,10 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from tuner.data.covariates import Covariate
-from tuner.data.grid import Grid
 from tuner.data.labels import label_text, sorted_labels
-from tuner.data.split_times import time_name
-from tuner.data.timetype import TimeType
+from tuner.data.time.grid import Grid
+from tuner.data.time.split_times import time_name
+from tuner.data.time.timetype import TimeType
 from tuner.spec import DataOptions, Strict
 
 

@@ -1,6 +1,6 @@
 """python -m tuner.driver JOB_FOLDER SCRATCH TASK. `jobs.launch` starts it, holding the job's lock.
 
-TASK is one that `Session.perform` takes, or `mirror`: only bring MLflow up to date.
+TASK is one of `driver.tasks`, as JSON.
 """
 
 import gc
@@ -15,12 +15,14 @@ import time
 from pathlib import Path
 from typing import NoReturn
 
-from tuner.cluster.connection import connect
-from tuner.credentials import without_password
+from tuner.driver.tasks import CatchUp, Search, Task, read_task
 from tuner.errors import InputError, TunerError
-from tuner.files import DISK_FULL, is_disk_full
-from tuner.processes import end_session
+from tuner.execution.cluster.connection import connect
+from tuner.store.events import Halted, Phase
 from tuner.store.folder import JobFolder
+from tuner.system.credentials import without_password
+from tuner.system.files import DISK_FULL, is_disk_full
+from tuner.system.processes import end_session
 
 log = logging.getLogger("tuner.driver")
 
@@ -31,8 +33,9 @@ STUCK_SECONDS = 30  # after a stop request, as when a cluster's head has gone si
 class _Run:
     """This process's task, from connecting to Ray to recording how it ended."""
 
-    def __init__(self, folder: JobFolder, scratch: Path, task: str) -> None:
+    def __init__(self, folder: JobFolder, scratch: Path, task: Task) -> None:
         self.folder, self.scratch, self.task = folder, scratch, task
+        self.searches = isinstance(task, Search)
         self.record = folder.record()
         self.has_session = False
         self.signalled = threading.Event()
@@ -40,10 +43,10 @@ class _Run:
 
     def perform(self) -> NoReturn:
         state = self.record.state
-        if self.task == "mirror":
+        if isinstance(self.task, CatchUp):
             self._mirror(state.phase)
             _leave(self.scratch, 0)
-        if self.task == "search" and not state.has_work_left and self.folder.model().exists():
+        if self.searches and not state.has_work_left and self.folder.model().exists():
             self._mirror("finished")
             self._end("finished")
         threading.Thread(target=self._stop_if_unheard, daemon=True).start()
@@ -59,8 +62,8 @@ class _Run:
             self._end("failed", message, isinstance(error, InputError))
         self._end(ending)
 
-    def _work(self) -> str:
-        address = self.record.state.plan["spec"]["ray_address"]
+    def _work(self) -> Phase:
+        address = self.record.state.plan.spec.ray_address
         connect(address, self.scratch, lambda: importlib.import_module("tuner.driver.session"))
         for number in (signal.SIGINT, signal.SIGTERM):  # after Ray, which installs its own
             signal.signal(number, lambda *_: self.signalled.set())
@@ -71,10 +74,9 @@ class _Run:
         return session.perform(self.task)
 
     def _mirror(self, ending: str) -> None:
-        from tuner.plan import Plan
         from tuner.tracking.mirror import Mirror
 
-        Mirror(self.folder, self.record, Plan.model_validate(self.record.state.plan)).close(ending)
+        Mirror(self.folder, self.record, self.record.state.plan).close(ending)
 
     def _stop_requested(self) -> bool:
         return self.signalled.is_set() or self.folder.stop_request.exists()
@@ -87,12 +89,12 @@ class _Run:
             time.sleep(STUCK_SECONDS)
         self._end("stopped")
 
-    def _end(self, state: str, error: str = "", bad_input: bool = False) -> NoReturn:
+    def _end(self, state: Phase, error: str = "", bad_input: bool = False) -> NoReturn:
         self.ending.acquire()
         status = 2 if bad_input else int(bool(error))
         try:
-            if self.task == "search":
-                self.record.append("halted", state=state, error=error, bad_input=bad_input)
+            if self.searches:
+                self.record.append(Halted(state=state, error=error, bad_input=bad_input))
             elif self._stop_requested():
                 status = 1
                 _report(TunerError("it was stopped before its work was done"), self.folder)
@@ -100,9 +102,9 @@ class _Run:
             status = status or 1
             if not error:
                 _report(unrecorded, self.folder)
-        if self.record.state.mlflow_is_open and self.task == "search" and not status:
+        if self.record.state.mlflow_is_open and self.searches and not status:
             # No session ended the job's run. A fresh process can, however stuck this one is.
-            os.execv(sys.executable, [*sys.orig_argv[:-1], "mirror"])
+            os.execv(sys.executable, [*sys.orig_argv[:-1], CatchUp().model_dump_json()])
         _leave(self.scratch, status)
 
 
@@ -135,7 +137,7 @@ class _Discreet(logging.Formatter):
 
 def main() -> None:
     gc.set_threshold(100_000)  # imports make many objects and little garbage
-    folder, scratch, task = JobFolder(Path(sys.argv[1])), Path(sys.argv[2]), sys.argv[3]
+    folder, scratch, task = JobFolder(Path(sys.argv[1])), Path(sys.argv[2]), read_task(sys.argv[3])
     handler = logging.StreamHandler()
     handler.setFormatter(_Discreet("%(asctime)s %(name)s: %(message)s"))
     logging.basicConfig(handlers=[handler])

@@ -1,11 +1,10 @@
 """Whether a job's model beats the champion's configuration, both fitted before the holdout."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
-from tuner.bundle import FORMAT, Recipe
 from tuner.driver.finishing import Finisher
-from tuner.folds import Fold
+from tuner.evaluation.folds import Fold
+from tuner.forecast.recipe import Recipe
 from tuner.store.state import ALL_FOLDS, Trial
 
 TIE = 1e-6  # of the score: the same configuration must not beat itself through rounding
@@ -24,16 +23,16 @@ class _IncomparableError(Exception):
 
 
 def challenge(
-    finisher: Finisher, new: Recipe, score: float | None, manifest: dict[str, Any] | None
+    finisher: Finisher, new: Recipe, score: float | None, champion: Recipe | None
 ) -> Contest:
-    """`score` is the new model's on the holdout, if known; `manifest` is the champion's."""
-    plan = finisher.scheduler.plan
+    """`score` is the new model's on the holdout, if known."""
+    plan = finisher.state.plan
     if not (holdout := plan.validation.holdout):
         return Contest(False, "the job has no holdout to compare them on")
-    if not manifest or manifest["format"] > FORMAT:
+    if not champion:
         return Contest(False, "the champion is not a model that this tuner can refit")
     try:
-        theirs = _score(finisher, Recipe.read(manifest), holdout)
+        theirs = _score(finisher, champion, holdout)
         ours = _score(finisher, new, holdout) if score is None else score
     except _IncomparableError as error:
         return Contest(False, str(error))
@@ -46,13 +45,13 @@ def challenge(
 
 def _score(finisher: Finisher, recipe: Recipe, holdout: Fold) -> float:
     problem, trials = finisher.problem, dict[int, Trial]()
-    for number, member in enumerate(recipe.members, len(finisher.scheduler.state.trials)):
+    for number, member in enumerate(recipe.members, len(finisher.state.trials)):
         name = member.family.name
         # Code in the registry is never run: a custom family is fitted with this job's own.
         if not member.family.is_built_in and name not in problem.families:
             raise _IncomparableError(f"the champion's custom model {name} is not in this job")
         trials[number] = Trial(number, name, member.params, ALL_FOLDS, started=0)
-    fits = finisher.fit([(trial, holdout) for trial in trials.values()])
+    fits = finisher.refitter.fit([(trial, holdout) for trial in trials.values()])
     for (number, _), fit in fits.items():
         if fit.status != "ok":
             raise _IncomparableError(f"refitting {trials[number].model} failed: {fit.reason}")

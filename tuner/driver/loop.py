@@ -3,12 +3,12 @@
 import logging
 from dataclasses import replace
 
-from tuner.driver.executor import Control, Executor
 from tuner.errors import TunerError
+from tuner.execution.executor import Control, Executor
+from tuner.execution.worker import Piece
 from tuner.panel import Arrays
 from tuner.search.scheduler import Scheduler, has_only_failed
 from tuner.store.forecasts import ForecastStore
-from tuner.worker import Piece
 
 log = logging.getLogger(__name__)
 

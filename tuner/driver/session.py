@@ -11,23 +11,25 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from tuner.bundle import Model, Recipe, read_manifest
-from tuner.cluster.pool import RayPool
 from tuner.data import Dataset
 from tuner.driver.champion import Contest, challenge
-from tuner.driver.executor import Control, StoppedError
 from tuner.driver.finishing import Finisher
 from tuner.driver.loop import search
-from tuner.family import JAX_MODEL
-from tuner.files import remove_partial, replacing
-from tuner.plan import Plan
+from tuner.driver.refitting import Refitter
+from tuner.driver.tasks import Fit, Register, Search, Task
+from tuner.execution.cluster.pool import RayPool
+from tuner.execution.executor import Control, StoppedError
+from tuner.execution.worker import Problem
+from tuner.export.format import read_manifest
+from tuner.export.model import Model
 from tuner.report import file as report
 from tuner.search.scheduler import Scheduler
+from tuner.store.events import Phase
 from tuner.store.folder import JobFolder
 from tuner.store.forecasts import ForecastStore
 from tuner.store.record import Record
+from tuner.system.files import remove_partial, replacing
 from tuner.tracking.mirror import Mirror
-from tuner.worker import Problem
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +43,7 @@ class Session:
     ) -> None:
         self.folder, self.record, self.state = folder, record, record.state
         self.stop_requested = stop_requested
-        self.plan = Plan.model_validate(self.state.plan)
+        self.plan = self.state.plan
         self.dataset = Dataset.load(folder.data)
         self.problem = Problem(
             self.dataset.panel, self.plan.setup, self.plan.spec.gap, self.plan.families
@@ -51,30 +53,25 @@ class Session:
         self.mirror = Mirror(folder, record, self.plan)
         self.scheduler = Scheduler(self.plan, self.state, record.append)
 
-    def perform(self, task: str) -> str:
-        """Do `search`, `finish`, `register REQUEST` or a trial's fit, by its number.
-
-        REQUEST is a JSON file of the arguments of `register`, and is replaced by its result.
-        Returns the job's state.
-        """
-        state = "failed" if task == "search" else self.state.phase
-        if task.startswith("register "):
+    def perform(self, task: Task) -> Phase:
+        """Returns the job's state."""
+        state: Phase = "failed" if isinstance(task, Search) else self.state.phase
+        if isinstance(task, Register):
             self.mirror.close(state)  # first: MLflow's lazy imports are not safe from two threads
-            request = Path(task.removeprefix("register "))
-            request.write_text(json.dumps(self.register(**json.loads(request.read_text()))))
+            task.reply.write_text(json.dumps(self.register(task.name, task.trial, task.force)))
             return state
         try:
-            if task == "search":
+            if isinstance(task, Search):
                 state = self.run()
-            elif task == "finish":
-                self.finish()
+            elif isinstance(task, Fit) and task.trial is not None:
+                self.fit_trial(task.trial)
             else:
-                self.fit_trial(int(task))
+                self.finish()
         finally:
             self.mirror.close(state)
         return state
 
-    def run(self) -> str:
+    def run(self) -> Phase:
         """Search, then finish. Returns the state that the job ends in."""
         deadline = self.state.deadline - WRAP_UP_SECONDS
         control = Control(lambda: deadline - time.time(), self.stop_requested)
@@ -94,7 +91,7 @@ class Session:
         if not (self.state.result_is_current and self.folder.model().exists()):
             model, result = self.finisher(control).best()
             self._write(model, self.folder.model())
-            self.record.append("chosen", **result)
+            self.record.append(result)
         drawing.join()
         try:
             if not report.is_current(self.folder, self.state):
@@ -114,12 +111,14 @@ class Session:
         if not champion or force:
             contest = Contest(True, "it was forced" if champion else "no version had the alias")
         else:
-            holdout, theirs = manifest["about"]["holdout"], registered.manifest(champion)
-            # On GPUs, that family has workers of its own, and the champion may use it.
-            self.pool.models.add(JAX_MODEL)
+            holdout, theirs = manifest.about["holdout"], registered.manifest(champion)
+            recipe = theirs.recipe if theirs else None
+            # On GPUs, some families have workers of their own.
+            families = [member.family for member in recipe.members] if recipe else []
+            self.pool.traits += [family.traits for family in families if family.is_built_in]
             score = holdout["score"] if holdout else None
-            contest = challenge(self.finisher(), Recipe.read(manifest), score, theirs)
-        tags = {"job": self.state.name, "model": manifest["about"]["model"]}
+            contest = challenge(self.finisher(), manifest.recipe, score, recipe)
+        tags = {"job": self.state.name, "model": manifest.about["model"]}
         outcome = f"{'Made' if contest.won else 'Not made'} the champion: {contest.reason}."
         version = registered.add(self.folder.model(trial), outcome, tags, promote=contest.won)
         holder = int(champion.version) if champion and not contest.won else version
@@ -127,7 +126,8 @@ class Session:
 
     def finisher(self, control: Control | None = None) -> Finisher:
         control = control or Control(lambda: math.inf, self.stop_requested)
-        return Finisher(self.folder, self.dataset, self.problem, self.scheduler, self.pool, control)
+        refitter = Refitter(self.scheduler, self.pool, control)
+        return Finisher(self.folder, self.dataset, self.problem, refitter)
 
     def _write(self, model: Model, path: Path) -> None:
         from tuner.tracking.flavor import save_model

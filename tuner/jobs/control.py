@@ -3,11 +3,13 @@
 import shutil
 import time
 
+from tuner.driver.tasks import CatchUp
 from tuner.errors import InputError, TunerError
 from tuner.jobs.launch import Driver, halt
-from tuner.processes import child_environment, run_module
 from tuner.spec import Budget
+from tuner.store import events
 from tuner.store.folder import JobFolder
+from tuner.system.processes import child_environment, run_module
 
 STOP_PATIENCE = 120
 
@@ -25,7 +27,7 @@ def stop(folder: JobFolder, tracking_uri: str | None = None) -> None:
             return
         halt(record, "stopped")
     if record.state.mlflow_is_open:
-        Driver(folder, "mirror", tracking_uri=tracking_uri).wait()
+        Driver(folder, CatchUp(), tracking_uri=tracking_uri).wait()
 
 
 def requeue(folder: JobFolder, budget: Budget) -> None:
@@ -36,10 +38,10 @@ def requeue(folder: JobFolder, budget: Budget) -> None:
             raise InputError(
                 f"trials is {budget.trials}, but the job already has {len(state.trials)} in all"
             )
-        record.append("queued")
+        record.append(events.Queued())
         if budget.trials or budget.time_limit:
             seconds = budget.time_limit and state.elapsed + budget.time_limit
-            record.append("budget", trials=budget.trials, seconds=seconds)
+            record.append(events.Budgeted(trials=budget.trials, seconds=seconds))
 
 
 def delete(folder: JobFolder, tracking_uri: str | None = None) -> None:
@@ -51,7 +53,7 @@ def delete(folder: JobFolder, tracking_uri: str | None = None) -> None:
     # Files first: on a full disk, MLflow needs the room. An earlier crash's remains go too.
     for remains in workspace.jobs.glob(".old-*"):
         shutil.rmtree(remains, ignore_errors=True)
-    server = state.plan["spec"]["tracking_uri"]
+    server = state.plan.spec.tracking_uri
     if not (state.mlflow if server else workspace.database.exists()):
         return
     run_module(

@@ -7,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
-from tuner.bundle import MANIFEST, load
+from tuner.driver.tasks import Fit
 from tuner.errors import ConflictError, InputError, TunerError
-from tuner.files import replacing
+from tuner.export.example import sample
+from tuner.export.format import MANIFEST, load
 from tuner.jobs.launch import Driver, logs_to
-from tuner.pyfunc import sample
 from tuner.store.folder import JobFolder
+from tuner.system.files import replacing
 
 
 def fitted_model(
@@ -36,7 +37,7 @@ def fitted_model(
     else:
         ready = True
     if not (ready and folder.model(trial).exists()):
-        Driver(folder, "finish" if trial is None else str(trial), tracking_uri=tracking_uri).wait()
+        Driver(folder, Fit(trial=trial), tracking_uri=tracking_uri).wait()
     return folder.model(trial)
 
 
@@ -89,7 +90,7 @@ def verify(export: Path, *, trust_code: bool = True) -> None:
     try:
         model = load(export, trust_code=trust_code)
         panel = sample(model).panel
-        forecast = model.forecast(panel, np.array([0]), panel.ends())
+        forecast = model.fitted.forecast(panel, np.array([0]), panel.ends())
     except Exception as error:
         raise TunerError(f"the exported model does not forecast: {error}") from error
     if not np.isfinite(forecast).all():

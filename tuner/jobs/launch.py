@@ -11,13 +11,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from tuner.credentials import without_password
+from tuner.driver.tasks import Search, Task
 from tuner.errors import InputError, TunerError
-from tuner.processes import child_environment, end_session
+from tuner.store import events
 from tuner.store.folder import JobFolder, sqlite_uri
 from tuner.store.record import Record
 from tuner.store.state import JobState
+from tuner.system.credentials import without_password
+from tuner.system.processes import child_environment, end_session
 
+DRIVER = (sys.executable, "-m", "tuner.driver")
+SEARCH = Search()
 POLL_SECONDS = 0.25
 # Ray's socket paths must fit in 107 bytes, and its workers' command lines are split at spaces.
 USABLE_TEMP_FOLDER = r"[A-Za-z0-9/._-]{1,20}"
@@ -29,7 +33,7 @@ class Driver:
     def __init__(
         self,
         folder: JobFolder,
-        task: str = "search",
+        task: Task = SEARCH,
         *,
         tracking_uri: str | None = None,
         since: float | None = None,
@@ -41,10 +45,10 @@ class Driver:
         # The driver inherits the lock, so the job is never without an owner.
         with folder.lock() as lock, folder.log.open("a") as log:
             with folder.record() as record:
-                if task == "search":
+                if isinstance(task, Search):
                     head_start = time.time() - since if since else 0
                     server = tracking_uri and without_password(tracking_uri)
-                    record.append("started", head_start=head_start, tracking_uri=server)
+                    record.append(events.Started(head_start=head_start, tracking_uri=server))
                 elif record.state.phase == "running":  # or it would seem to be running again
                     halt(record, "interrupted")
             folder.stop_request.unlink(missing_ok=True)
@@ -55,7 +59,7 @@ class Driver:
             os.set_blocking(self._errors, False)  # a stray descendant may hold the other end open
             environment |= {"TUNER_ERROR_FD": str(errors), "TMPDIR": str(self._scratch)}
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "tuner.driver", folder.path, self._scratch, task],
+                [*DRIVER, folder.path, self._scratch, task.model_dump_json()],
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -107,15 +111,15 @@ class Driver:
                     show(record.refresh())
 
 
-def halt(record: Record, state: str, error: str = "") -> None:
+def halt(record: Record, state: events.Phase, error: str = "") -> None:
     """End a job that has no driver."""
-    record.append("queued")  # or the time since a crash would count as running time
-    record.append("halted", state=state, error=error, bad_input=False)
+    record.append(events.Queued())  # or the time since a crash would count as running time
+    record.append(events.Halted(state=state, error=error))
 
 
 def logs_to(folder: JobFolder, tracking_uri: str) -> bool:
     """Whether a URI, credentials aside, names the job's MLflow store."""
-    own = folder.state().plan["spec"]["tracking_uri"] or folder.workspace.tracking_uri
+    own = folder.state().plan.spec.tracking_uri or folder.workspace.tracking_uri
     return without_password(_anchored(tracking_uri)).rstrip("/") == _anchored(own).rstrip("/")
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from tuner.errors import InputError
+from tuner.planning.yaml_files import read_yaml
 from tuner.spec import given
-from tuner.yaml_files import read_yaml
 
 PATHS = ("data", "space", "workspace")
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from tuner.driver.tasks import Register
 from tuner.errors import InputError
 from tuner.jobs.export import fitted_model, verify
 from tuner.jobs.launch import Driver
@@ -43,7 +44,6 @@ def register(
     check_model_name(name)
     verify(fitted_model(folder, trial, tracking_uri))
     with tempfile.TemporaryDirectory() as scratch:
-        request = Path(scratch, "request.json")
-        request.write_text(json.dumps({"name": name, "trial": trial, "force": force}))
-        Driver(folder, f"register {request}", tracking_uri=tracking_uri).wait()
-        return Registration(**json.loads(request.read_text()))
+        task = Register(name=name, trial=trial, force=force, reply=Path(scratch, "reply.json"))
+        Driver(folder, task, tracking_uri=tracking_uri).wait()
+        return Registration(**json.loads(task.reply.read_text()))

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from tuner.errors import ConflictError
-from tuner.processes import child_environment, run_module
 from tuner.report.file import is_current, path_of
 from tuner.store.folder import JobFolder
+from tuner.system.processes import child_environment, run_module
 
 
 def report_file(folder: JobFolder) -> Path:

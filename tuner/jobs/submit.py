@@ -10,17 +10,19 @@ from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
-from tuner.bundle import Table
 from tuner.data import Dataset, read_dataset
 from tuner.errors import ConflictError
+from tuner.export.model import Table
 from tuner.jobs.options import with_space_read
-from tuner.plan import Plan, make_plan
-from tuner.space import Config
+from tuner.planning.plan import Plan
+from tuner.planning.planner import make_plan
+from tuner.planning.space import Config
 from tuner.spec import DEFAULT_SECONDS, Budget, JobSpec, given, parse
+from tuner.store import events
 from tuner.store.folder import JobFolder, Workspace
 from tuner.store.state import JobState
 
-RECORDED_PACKAGES = ("tuner", "torch", "jax", "numpyro", "ray", "hyperopt", "mlflow", "numpy")
+RECORDED_PACKAGES = ("tuner", "ray", "hyperopt", "mlflow", "numpy")
 STARTS_PER_FAMILY = 5
 # These describe one run or one stretch of time, so a job on newer data does not inherit them.
 NOT_INHERITED = ("name", "cutoffs")
@@ -29,7 +31,7 @@ NOT_INHERITED = ("name", "cutoffs")
 def resolve(options: dict[str, Any], earlier: JobState | None = None) -> JobSpec:
     """A spec from a user's options, over those of an earlier job. `space` may name a file."""
     chosen = with_space_read(given(options))
-    inherited = dict(earlier.plan["spec"]) if earlier else {}
+    inherited = earlier.plan.spec.model_dump() if earlier else {}
     replaced = Budget.model_fields if chosen.keys() & Budget.model_fields else ()
     for name in (*NOT_INHERITED, *replaced):
         inherited.pop(name, None)
@@ -51,10 +53,12 @@ def create(workspace: Workspace, dataset: Dataset, plan: Plan) -> JobFolder:
         draft = JobFolder(Path(scratch, name))
         dataset.save(draft.data)
         with draft.record() as record:
-            described = {"plan": plan.model_dump(mode="json"), "versions": _versions()}
-            record.append("created", id=uuid.uuid4().hex, name=name, **described)
+            identity = uuid.uuid4().hex
+            record.append(
+                events.Created(id=identity, name=name, plan=plan, versions=_versions(plan))
+            )
             seconds = plan.spec.time_limit or (None if plan.spec.trials else DEFAULT_SECONDS)
-            record.append("budget", trials=plan.spec.trials, seconds=seconds)
+            record.append(events.Budgeted(trials=plan.spec.trials, seconds=seconds))
         try:
             return JobFolder(draft.path.rename(workspace.jobs / name))
         except OSError:
@@ -67,7 +71,7 @@ def create(workspace: Workspace, dataset: Dataset, plan: Plan) -> JobFolder:
 
 def _starts(earlier: JobState) -> dict[str, list[Config]]:
     """Per family, the members of its best model and then its best trials."""
-    members = [m["trial"] for m in earlier.result["members"]] if earlier.result else []
+    members = earlier.result.weights if earlier.result else {}
     starts: dict[str, list[Config]] = {}
     for trial in sorted(earlier.ranked(), key=lambda trial: trial.number not in members):
         if not trial.is_baseline and len(starts.setdefault(trial.model, [])) < STARTS_PER_FAMILY:
@@ -80,9 +84,10 @@ def _fresh_name(plan: Plan) -> str:
     return f"{target or 'job'}-{time.strftime('%m%d-%H%M')}-{secrets.token_hex(2)}"
 
 
-def _versions() -> dict[str, str]:
+def _versions(plan: Plan) -> dict[str, str]:
     found = {}
-    for package in RECORDED_PACKAGES:
+    needed = (name for family in plan.families.values() for name in family.traits.trains_with)
+    for package in (*RECORDED_PACKAGES, *needed):
         try:
             found[package] = version(package)
         except PackageNotFoundError:  # run from a checkout, or with mlflow-skinny

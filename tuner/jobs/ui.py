@@ -6,8 +6,8 @@ import sys
 from collections.abc import Callable
 
 from tuner.errors import InputError, TunerError
-from tuner.processes import child_environment
 from tuner.store.folder import Workspace
+from tuner.system.processes import child_environment
 from tuner.tracking.view import page
 
 HOST, USUAL_PORT = "127.0.0.1", 5000
@@ -21,7 +21,7 @@ def browse(
     if not states and not workspace.database.exists():
         raise InputError(f"there are no jobs in {workspace.path}; name another with --workspace")
     state = max(states, key=lambda state: state.created, default=None)
-    store = (state and state.plan["spec"]["tracking_uri"]) or workspace.tracking_uri
+    store = (state and state.plan.spec.tracking_uri) or workspace.tracking_uri
     path = page(state.mlflow.get("experiment_id") if state else None)
     if store.startswith(("http://", "https://")):
         announce(store.rstrip("/") + path)

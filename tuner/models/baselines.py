@@ -10,8 +10,8 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from tuner.family import Params, Setup
-from tuner.metrics import observed_mean
+from tuner.evaluation.metrics import observed_mean
+from tuner.family import Params, Setup, Traits
 from tuner.models import local_trend
 from tuner.models.history import (
     OriginSampler,
@@ -21,6 +21,8 @@ from tuner.models.history import (
     standard_covariates,
 )
 from tuner.panel import Arrays, Panel
+
+TRAITS = Traits(runs_on="cpu")
 
 SAMPLE_CELLS = 3_000_000  # values in all the training windows together
 MAX_RIDGE_LAGS = 512

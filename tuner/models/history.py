@@ -5,7 +5,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from tuner.metrics import observed_mean
+from tuner.evaluation.metrics import observed_mean
 from tuner.panel import Arrays, Panel
 
 

@@ -13,7 +13,7 @@ def path_of(folder: JobFolder) -> Path:
 def first_line(state: JobState) -> str:
     """It changes whenever a trial ends or a model is chosen."""
     ended = len(state.trials) + len(state.baselines) - len(state.unfinished)
-    chosen = state.result["time"] if state.result else 0
+    chosen = state.result.time if state.result else 0
     return f"<!doctype html><!-- {ended} {chosen} -->\n"
 
 

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from tuner.data import Dataset
 from tuner.errors import InputError
-from tuner.metrics import band
+from tuner.evaluation.metrics import band
 from tuner.report.style import (
     BLUE,
     INK,

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from tuner.data import Dataset
+from tuner.evaluation.metrics import SCALE_FREE, Truth, observed_mean
 from tuner.family import Setup
-from tuner.metrics import SCALE_FREE, Truth, observed_mean
 from tuner.report.forecast import draw_forecast
 from tuner.report.style import BLUE, MUTED, WIDTH, as_svg, label, panels, shortened, thinned
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from tuner.space import Dimension, Space
+from tuner.planning.space import Dimension, Space
 from tuner.store.state import ALL_FOLDS, BRIEF, ONE_FOLD, Trial
 
 FEWEST_TRIALS = 8

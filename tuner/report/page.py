@@ -7,10 +7,8 @@ from typing import Any
 
 import jinja2
 
-from tuner import summary
 from tuner.data import Dataset
-from tuner.files import replacing
-from tuner.plan import Plan
+from tuner.planning.plan import Plan
 from tuner.report import search, style
 from tuner.report.file import first_line, path_of
 from tuner.report.forecast import band_name
@@ -18,6 +16,8 @@ from tuner.report.holdout import Holdout
 from tuner.report.importance import FEWEST_TRIALS, study
 from tuner.store.folder import JobFolder
 from tuner.store.state import ALL_FOLDS, BRIEF, ONE_FOLD, JobState
+from tuner.system.files import replacing
+from tuner.views import summary
 
 LEADERS = 12
 MOST_CAUSES = 20
@@ -39,7 +39,7 @@ TEMPLATE = _environment.from_string((files("tuner.report") / "report.html").read
 
 
 def write_report(folder: JobFolder, state: JobState, dataset: Dataset) -> None:
-    plan, status = Plan.model_validate(state.plan), summary.status(folder, state)
+    plan, status = state.plan, summary.status(folder, state)
     colours = dict(zip(plan.families, cycle(style.FAMILY_COLOURS)))
     with style.styled():
         page = TEMPLATE.render(
@@ -53,7 +53,9 @@ def write_report(folder: JobFolder, state: JobState, dataset: Dataset) -> None:
             holdout=_holdout(folder, plan, dataset) if status["holdout"] else None,
             leaderboard=_leaderboard(state),
             progress=search.progress_chart(state, colours, plan.setup.metric),
-            best_baseline=min(status["baselines"], key=status["baselines"].get, default=None),
+            best_baseline=min(
+                status["baselines"], key=status["baselines"].__getitem__, default=None
+            ),
             studies=_studies(state, plan, colours),
             fewest_trials=FEWEST_TRIALS,
             folds=_folds(state, plan, dataset.panel.length),
@@ -108,7 +110,7 @@ def _folds(state: JobState, plan: Plan, length: int) -> list[dict[str, Any]]:
             "training": (fold.cutoff - fold.first) / length,
             "scored": (fold.origins[-1] + plan.setup.horizon - fold.cutoff) / length,
             "leader": leader.label,
-            "score": leader.folds[number]["score"] if number in leader.folds else None,
+            "score": leader.folds[number].score if number in leader.folds else None,
         }
         for number, (fold, dates) in enumerate(zip(folds, plan.fold_dates, strict=True))
     ]

@@ -5,6 +5,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from tuner.planning.space import Dimension, Value
 from tuner.report.importance import Study
 from tuner.report.style import (
     FAINT,
@@ -17,7 +18,6 @@ from tuner.report.style import (
     shortened,
     thinned,
 )
-from tuner.space import Dimension, Value
 from tuner.store.state import JobState
 
 COLUMNS = 6

@@ -1,48 +1,93 @@
-"""How long work will take, from the cost estimates and the fits seen so far."""
+"""How long work will take, from the families' own estimates and the fits seen so far."""
 
 from collections import defaultdict, deque
+from collections.abc import Sequence
 from statistics import median
+from typing import NamedTuple
 
-from tuner.costs import DataSize, estimate
 from tuner.family import Params
-from tuner.store.state import Event, JobState, Trial
+from tuner.planning.plan import Plan
+from tuner.store.events import Scored
+from tuner.store.state import JobState, Trial
 
 MEMORY = 15  # fits
 
 
+class Parts(NamedTuple):
+    """Of one fit and its scoring: seconds, or measured seconds over estimated ones."""
+
+    fixed: float
+    steps: float
+    forecasts: float
+
+
 class Pace:
-    def __init__(self, size: DataSize, state: JobState) -> None:
-        self.size = size
-        self._ratios: dict[str, deque[float]] = defaultdict(lambda: deque(maxlen=MEMORY))
+    def __init__(self, plan: Plan, state: JobState) -> None:
+        self.plan, self.size = plan, plan.size
+        self._ratios: dict[str, deque[Parts]] = defaultdict(lambda: deque(maxlen=MEMORY))
+        self._loading: dict[str, float] = {}
         for trial in state.trials.values():
             for result in trial.results:
                 self.observe(trial, result)
 
-    def observe(self, trial: Trial, result: Event) -> None:
+    def observe(self, trial: Trial, result: Scored) -> None:
         self._ratios[trial.model].append(self._ratio(trial, result))
+        loading = result.timing.loading if result.timing else 0
+        self._loading[trial.model] = max(self._loading.get(trial.model, 0), loading)
+
+    def loading(self, model: str) -> float:
+        """Seconds that a worker spends before its first fit of a family."""
+        return max(self._loading.get(model, 0), self.plan.family(model).traits.loading)
 
     def estimated(self, model: str, params: Params, steps: int | None = None) -> float:
         """Independent of any clock, so that decisions based on it repeat."""
-        return estimate(
-            model, params, self.size, params.get("steps", 0) if steps is None else steps
-        )
+        return sum(self._estimates(model, params, steps))
 
     def expected(self, model: str, params: Params, steps: int | None = None) -> float:
-        """Seconds on this hardware. The extra 1 outvotes a first fit that imported and compiled."""
-        return self.estimated(model, params, steps) * _typical([1, *self._ratios[model]])
+        """Seconds on this hardware."""
+        return sum(_scaled(self._estimates(model, params, steps), self._of_family(model)))
 
     def refit(self, trial: Trial) -> float:
-        """Seconds for one more whole fit of a trial that has been seen."""
-        ratios = [self._ratio(trial, result) for result in trial.results]
-        if len(ratios) < 2:
-            return self.expected(trial.model, trial.params)
-        return self.estimated(trial.model, trial.params) * _typical(ratios)
+        """Seconds for one more whole fit of a trial that has been seen, scoring included."""
+        return sum(self._parts(trial))
 
-    def _ratio(self, trial: Trial, result: Event) -> float:
-        return float(
-            result["seconds"] / self.estimated(trial.model, trial.params, result["trained"])
+    def forecast(self, trial: Trial) -> float:
+        """Seconds to forecast one series from one origin."""
+        return self._parts(trial).forecasts / self.size.forecasts
+
+    def _parts(self, trial: Trial) -> Parts:
+        own = [self._ratio(trial, result) for result in trial.results]
+        ratios = own if len(own) > 1 else self._of_family(trial.model)
+        return _scaled(self._estimates(trial.model, trial.params), ratios)
+
+    def _of_family(self, model: str) -> list[Parts]:
+        """The extra 1s outvote a first fit that compiled."""
+        return [Parts(1, 1, 1), *self._ratios[model]]
+
+    def _estimates(self, model: str, params: Params, steps: int | None = None) -> Parts:
+        size, cost = self.size, self.plan.family(model).traits.cost(params, self.size)
+        return Parts(
+            cost.fit + 0.02 + 4e-8 * size.series * size.length * (1 + size.covariates),
+            cost.step * (params.get("steps", 0) if steps is None else steps),
+            (cost.forecast + 4e-7 * size.horizon) * size.forecasts,
         )
 
+    def _ratio(self, trial: Trial, result: Scored) -> Parts:
+        estimates, timing = (
+            self._estimates(trial.model, trial.params, result.trained),
+            result.timing,
+        )
+        if not timing:
+            return Parts(*[result.seconds / sum(estimates)] * 3)
+        fixed = result.seconds - timing.loading - timing.steps - timing.forecasts
+        pairs = zip((fixed, timing.steps, timing.forecasts), estimates, strict=True)
+        return Parts(*(taken / estimate if estimate else 1 for taken, estimate in pairs))
 
-def _typical(ratios: list[float]) -> float:
+
+def _scaled(estimates: Parts, ratios: Sequence[Parts]) -> Parts:
+    by_part = zip(estimates, zip(*ratios, strict=True), strict=True)
+    return Parts(*(estimate * _typical(seen) for estimate, seen in by_part))
+
+
+def _typical(ratios: Sequence[float]) -> float:
     return median(ratios) if len(ratios) > 2 else min(min(ratios) * 2, max(ratios))

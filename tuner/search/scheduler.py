@@ -6,15 +6,15 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from tuner.costs import WARM_UP_SECONDS
+from tuner.execution.worker import Outcome, Piece
 from tuner.family import BASELINES
-from tuner.plan import Plan
+from tuner.planning.plan import Plan
+from tuner.planning.space import Config
 from tuner.search.pace import Pace
 from tuner.search.sharing import by_claim
 from tuner.search.tpe import Search
-from tuner.space import Config
+from tuner.store import events
 from tuner.store.state import ALL_FOLDS, BRIEF, ONE_FOLD, JobState, Trial
-from tuner.worker import Outcome, Piece
 
 KEPT_SHARE = {BRIEF: 1 / 3, ONE_FOLD: 1 / 2}  # of a family's trials at each rung
 START_MARGIN = {BRIEF: 0.15, ONE_FOLD: 0.08}  # how far a start may trail its family's best
@@ -37,10 +37,10 @@ def has_only_failed(trials: Collection[Trial]) -> bool:
 class Scheduler:
     """Reads the job's state and reports each decision to `emit`, which must update that state."""
 
-    def __init__(self, plan: Plan, state: JobState, emit: Callable[..., None]) -> None:
+    def __init__(self, plan: Plan, state: JobState, emit: Callable[[events.Event], None]) -> None:
         self.plan, self.state, self.emit = plan, state, emit
         self.folds = plan.validation.folds
-        self.pace = Pace(plan.size, state)
+        self.pace = Pace(plan, state)
         self.searches = {name: Search(space) for name, space in plan.spaces.items()}
         self.starts = {
             name: list({_key(name, start): start for start in space.starts}.values())
@@ -60,7 +60,9 @@ class Scheduler:
         for number, name in enumerate(BASELINES, 1):
             if -number not in self.state.baselines and name not in self.families:
                 params = {"kind": name}
-                self.emit("trial", number=-number, model=name, params=params, rung=ALL_FOLDS)
+                self.emit(
+                    events.Proposed(number=-number, model=name, params=params, rung=ALL_FOLDS)
+                )
 
     def reserve(self, slots: int) -> float:
         """Seconds to keep back for fitting the best trials before the holdout and on all data."""
@@ -85,7 +87,7 @@ class Scheduler:
             needed = self.pace.expected(trial.model, trial.params, piece.steps - piece.resumes_at)
             # A trial's first piece runs even if unaffordable on paper: it may be the only hope.
             if left > (needed if trial.results else 0):
-                return replace(piece, seconds=left)
+                return replace(piece, seconds=left, forecast_seconds=self.pace.forecast(trial))
             self._end(trial, "pruned", "out of time")
         if left > 0 and self._start_trial(free, slots, left):
             return self.next(flying, free, slots, left)
@@ -104,21 +106,23 @@ class Scheduler:
         elif outcome.status == "failed":
             self._end(trial, "failed", outcome.reason, seconds=outcome.seconds)
         elif outcome.status == "lost" and trial.losses < MAX_LOSSES:
-            self.emit("lost", number=trial.number, reason=outcome.reason)
+            self.emit(events.Lost(number=trial.number, reason=outcome.reason))
         elif outcome.status == "lost":
             self._end(trial, "failed", outcome.reason, blameless="memory" not in outcome.reason)
         else:
-            result = {
-                "fold": self.folds.index(piece.fold),
-                "brief": piece.pauses,
-                "score": outcome.metrics[self.plan.setup.metric],
-                "metrics": {} if piece.pauses else outcome.metrics,
-                "widening": outcome.widening,
-                "curve": [(step, float(f"{loss:.5g}")) for step, loss in outcome.curve],
-                "trained": outcome.trained,
-                "seconds": outcome.seconds,
-            }
-            self.emit("scored", number=trial.number, **result)
+            result = events.Scored(
+                number=trial.number,
+                fold=self.folds.index(piece.fold),
+                brief=piece.pauses,
+                score=outcome.metrics[self.plan.setup.metric],
+                metrics={} if piece.pauses else outcome.metrics,
+                widening=outcome.widening,
+                curve=[(step, float(f"{loss:.5g}")) for step, loss in outcome.curve],
+                trained=outcome.trained,
+                seconds=outcome.seconds,
+                timing=outcome.timing,
+            )
+            self.emit(result)
             self.pace.observe(trial, result)
             self._review(trial)
 
@@ -134,7 +138,7 @@ class Scheduler:
         if trial.rung == BRIEF:
             return [] if trial.brief else [piece(newest, round(steps * BRIEF_SHARE))]
         wanted = [newest] if trial.rung == ONE_FOLD else range(newest, -1, -1)
-        paused = trial.brief["trained"] if trial.brief and trial.rung == ONE_FOLD else 0
+        paused = trial.brief.trained if trial.brief and trial.rung == ONE_FOLD else 0
         return [piece(fold, steps, paused) for fold in wanted if fold not in trial.folds]
 
     def _review(self, trial: Trial) -> None:
@@ -149,13 +153,13 @@ class Scheduler:
         # The starts differ widely, which an ensemble gains from even if none of them wins.
         is_near = trial.is_start and own <= min(scores) * (1 + START_MARGIN[trial.rung])
         if trial is family[0] or is_near or rank < math.ceil(len(scores) * KEPT_SHARE[trial.rung]):
-            self.emit("promoted", number=trial.number)
+            self.emit(events.Promoted(number=trial.number))
         else:
             stage = "brief training" if trial.rung == BRIEF else "the newest fold"
             self._end(trial, "pruned", f"ranked {rank + 1} of {len(scores)} after {stage}")
 
-    def _end(self, trial: Trial, state: str, reason: str = "", **fields: Any) -> None:
-        self.emit("ended", number=trial.number, state=state, reason=reason, **fields)
+    def _end(self, trial: Trial, state: events.TrialState, reason: str = "", **fields: Any) -> None:
+        self.emit(events.Ended(number=trial.number, state=state, reason=reason, **fields))
 
     def _start_trial(self, free: Callable[[str], bool], slots: int, left: float) -> bool:
         if len(self.state.trials) >= (self.state.trial_limit or math.inf):
@@ -176,7 +180,9 @@ class Scheduler:
             rung = ALL_FOLDS if not self.plan.spec.prune else BRIEF if pauses else ONE_FOLD
             number = len(self.state.trials)
             start = len(self.families[name]) < len(self.starts[name])
-            self.emit("trial", number=number, model=name, params=params, rung=rung, start=start)
+            self.emit(
+                events.Proposed(number=number, model=name, params=params, rung=rung, start=start)
+            )
             self._remember(self.state.trials[number])
             return True
         return False
@@ -184,7 +190,7 @@ class Scheduler:
     def _entry(self, name: str) -> float:
         """The estimated seconds of a family's first trial."""
         fit = self.pace.estimated(name, self.plan.spaces[name].starts[0])
-        return WARM_UP_SECONDS.get(name, 0) + len(self.folds) * fit
+        return self.plan.family(name).traits.loading + len(self.folds) * fit
 
     def _close(self, name: str) -> None:
         self.closed.add(name)
@@ -196,12 +202,12 @@ class Scheduler:
         elif len(trials) >= self.plan.spaces[name].size:
             note = f"{name} has no configuration left to try."
         if note and note not in self.state.notes:
-            self.emit("note", text=note)
+            self.emit(events.Noted(text=note))
 
     def _choose(self, name: str, slots: int, left: float) -> Config | None:
         """A new configuration that can finish in time, preferably within one trial's share."""
         folds, limit = len(self.folds), self.state.time_limit or math.inf
-        possible = (left - WARM_UP_SECONDS.get(name, 0)) / (1 + math.ceil((folds - 1) / slots))
+        possible = (left - self.pace.loading(name)) / (1 + math.ceil((folds - 1) / slots))
         fair = min(possible, TRIAL_SHARE * limit * min(slots, folds) / folds)
         costly: list[tuple[float, Config]] = []
         for candidate in self._candidates(name):
@@ -224,12 +230,15 @@ class Scheduler:
         yield from self.searches[name].candidates(trials, seed)
 
     def _shortened(self, name: str, params: Config, seconds: float) -> Config:
-        """With as many of its steps as one fit can do in `seconds`, where its space allows."""
-        whole, setup = self.pace.expected(name, params), self.pace.expected(name, params, 0)
-        if whole <= seconds or "steps" not in params or whole == setup:
+        """With as much effort as one fit can make in `seconds`, where its space allows."""
+        effort, whole = self.plan.family(name).traits.effort, self.pace.expected(name, params)
+        if whole <= seconds or effort not in params:
             return params
-        steps = int(params["steps"]) * 0.95 * (seconds - setup) / (whole - setup)
-        return params | {"steps": self.plan.spaces[name].dimensions["steps"].nearest(steps)}
+        setup = self.pace.expected(name, params | {effort: 0})
+        if whole == setup:
+            return params
+        lowered = int(params[effort]) * 0.95 * (seconds - setup) / (whole - setup)
+        return params | {effort: self.plan.spaces[name].dimensions[effort].nearest(lowered)}
 
     def _remember(self, trial: Trial) -> None:
         self.families[trial.model].append(trial)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from hyperopt import Domain, Trials, hp, tpe
 
-from tuner.space import Config, Space
+from tuner.planning.space import Config, Space
 from tuner.store.state import Trial
 
 STARTUP = 5  # scored trials before TPE replaces random draws; Hyperopt's own default is 20

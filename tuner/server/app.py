@@ -14,7 +14,6 @@ from fastapi_offline import FastAPIOffline
 from filelock import FileLock, Timeout
 
 from tuner.errors import ConflictError, InputError
-from tuner.machine import describe_resources
 from tuner.server import routes
 from tuner.server.errors import handle_errors
 from tuner.server.gate import Gate
@@ -28,6 +27,7 @@ from tuner.server.settings import (
     token_file,
 )
 from tuner.store.folder import Workspace
+from tuner.system.machine import describe_resources
 
 log = logging.getLogger(__name__)
 

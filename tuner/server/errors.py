@@ -13,10 +13,10 @@ from fastapi.responses import JSONResponse
 from starlette.exceptions import HTTPException
 
 from tuner.errors import ConflictError, InputError, TunerError, UnknownJobError
-from tuner.files import is_disk_full
 from tuner.server.schemas import FIELDS
 from tuner.spec import describe
 from tuner.store.folder import Workspace
+from tuner.system.files import is_disk_full
 
 RETRY_SECONDS = 30
 

@@ -3,14 +3,14 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from typing import Any
 
 from starlette.concurrency import run_in_threadpool
 
 from tuner.errors import UnknownJobError
 from tuner.server.statuses import Statuses
-from tuner.summary import ACTIVE
+from tuner.views.summary import ACTIVE
 
 POLL_SECONDS = 0.25
 QUIET_SECONDS = 10  # proxies and clients drop a stream that stays silent
@@ -18,7 +18,7 @@ QUIET_SECONDS = 10  # proxies and clients drop a stream that stays silent
 
 async def progress(statuses: Statuses, name: str) -> AsyncIterator[str]:
     """Statuses until the job ends, each with only the trials that changed since the last."""
-    sent: dict[str, Any] = {"trials": []}
+    sent: Mapping[str, Any] = {"trials": []}
     sent_at = time.monotonic()
     while True:
         try:

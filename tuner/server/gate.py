@@ -8,8 +8,8 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from tuner.planning.yaml_files import MAX_YAML_BYTES
 from tuner.server.errors import refusal
-from tuner.yaml_files import MAX_YAML_BYTES
 
 MAX_JSON_BYTES = MAX_YAML_BYTES
 CHALLENGES = (b"Bearer", b'Basic realm="tuner"')  # the second makes a browser ask for the token

@@ -5,8 +5,8 @@ from typing import ClassVar, Self
 
 from pydantic import BaseModel
 
-from tuner.files import replacing
 from tuner.store.folder import JobFolder, Workspace
+from tuner.system.files import replacing
 
 
 class Mark(BaseModel, frozen=True):

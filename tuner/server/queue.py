@@ -15,7 +15,7 @@ from tuner.server.settings import Settings
 from tuner.spec import Budget
 from tuner.store.folder import JobFolder, Workspace
 from tuner.store.state import JobState
-from tuner.summary import ACTIVE
+from tuner.views.summary import ACTIVE
 
 log = logging.getLogger(__name__)
 

@@ -12,12 +12,12 @@ from fastapi.security import HTTPBearer
 
 from tuner.jobs.register import Registration
 from tuner.jobs.report import report_file
+from tuner.planning.plan import Plan
 from tuner.server import events, tasks
 from tuner.server.schemas import (
     DATASET_PATTERN,
     ForecastRequest,
     JobRequest,
-    JobStatus,
     Problem,
     RegisterRequest,
     ResumeRequest,
@@ -25,6 +25,7 @@ from tuner.server.schemas import (
 )
 from tuner.server.service import Service
 from tuner.server.statuses import MAX_PAGE
+from tuner.views.status import JobStatus
 
 JSON = "application/json"
 # The report quotes users' text. It gets an origin of its own and may load nothing.
@@ -139,7 +140,7 @@ def status(name: str, service: Current) -> Response:
 
 
 @router.get("/jobs/{name}/plan")
-def plan(name: str, service: Current) -> dict[str, Any]:
+def plan(name: str, service: Current) -> Plan:
     """What was read, and the folds and search spaces that follow from it."""
     return service.workspace.job(name).state().plan
 

@@ -5,8 +5,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, Field, field_validator, model_validator
 
+from tuner.family import BUILT_IN_MODELS
+from tuner.planning.yaml_files import MAX_YAML_DEPTH
 from tuner.spec import (
-    BUILT_IN_MODELS,
     NAME_PATTERN,
     Budget,
     DataOptions,
@@ -15,7 +16,6 @@ from tuner.spec import (
     Texts,
     given,
 )
-from tuner.yaml_files import MAX_YAML_DEPTH
 
 DATASET_PATTERN = r"^[0-9a-f]{32}$"
 DatasetId = Annotated[str, Field(pattern=DATASET_PATTERN)]
@@ -56,9 +56,7 @@ class JobRequest(SearchOptions, DataOptions, Body):
     horizon: int | None = Field(  # type: ignore[assignment]
         None, description="Steps to forecast. Required, unless `from_job` gives it."
     )
-    models: Texts = Field(
-        default=list(BUILT_IN_MODELS), description="Of informer, hierarchical, mlp."
-    )
+    models: Texts = Field(default=[], description=f"Of {', '.join(BUILT_IN_MODELS)}. Default: all.")
     space: dict[str, Any] = Field(
         default={}, description="Overrides of the built-in search spaces."
     )
@@ -116,27 +114,6 @@ FIELDS = {name for body in Body.__subclasses__() for name in body.model_fields}
 class Upload(BaseModel):
     id: str
     bytes: int
-
-
-class TrialStatus(BaseModel, extra="allow"):
-    number: int
-    model: str
-    params: dict[str, Any]
-    state: Literal["running", "complete", "pruned", "failed"]
-    score: float | None
-
-
-class JobStatus(BaseModel, extra="allow"):
-    """What `tuner status --json` prints."""
-
-    name: str
-    state: Literal["queued", "running", "finished", "stopped", "interrupted", "failed"]
-    error: str | None
-    trials: list[TrialStatus]
-    best: dict[str, Any] | None
-    baselines: dict[str, float]
-    holdout: dict[str, Any] | None
-    mlflow: dict[str, str | None]
 
 
 class Problem(BaseModel):

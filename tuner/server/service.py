@@ -23,9 +23,9 @@ from tuner.server.schemas import ForecastRequest, JobRequest, RegisterRequest
 from tuner.server.settings import Settings, service_folder
 from tuner.server.statuses import Statuses
 from tuner.server.uploads import Uploads
-from tuner.spec import BUILT_IN_MODELS, JobSpec, Placement
+from tuner.spec import JobSpec, Placement
 from tuner.store.folder import JobFolder, Workspace
-from tuner.summary import ACTIVE
+from tuner.views.summary import ACTIVE
 
 
 class Service:
@@ -73,7 +73,7 @@ class Service:
     def built_in_job(self, name: str) -> JobFolder:
         """A job that the service may run. The command line can put others in its workspace."""
         folder = self.workspace.job(name)
-        if not folder.state().plan["families"].keys() <= set(BUILT_IN_MODELS):
+        if not all(family.is_built_in for family in folder.state().plan.families.values()):
             raise ConflictError(f"job {name} has a custom model, and the service runs no such code")
         return folder
 

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pydantic import Field
 
-from tuner.files import replacing
 from tuner.spec import Placement
 from tuner.store.folder import Workspace
+from tuner.system.files import replacing
 
 
 class Settings(Placement):

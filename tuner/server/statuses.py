@@ -6,15 +6,15 @@ from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any
 
-from tuner import summary
 from tuner.errors import TunerError, UnknownJobError
 from tuner.server.errors import without_paths
 from tuner.server.marks import Ticket
 from tuner.store.folder import JobFolder, Workspace
 from tuner.store.record import Record
 from tuner.store.state import JobState
+from tuner.views import summary
+from tuner.views.status import JobStatus
 
 MAX_PAGE = 100
 OPEN_RECORDS = 128  # three file descriptors each
@@ -22,7 +22,7 @@ OPEN_RECORDS = 128  # three file descriptors each
 
 @dataclass(frozen=True)
 class Status:
-    values: dict[str, Any]
+    values: JobStatus
 
     @cached_property
     def text(self) -> str:
@@ -102,7 +102,7 @@ def _created(folder: JobFolder, incarnation: int) -> float:
     return folder.state().created
 
 
-def _status(folder: JobFolder, state: JobState) -> dict[str, Any]:
+def _status(folder: JobFolder, state: JobState) -> JobStatus:
     ticket = Ticket.read(folder)
     status = summary.status(folder, state)
     if status["state"] == "interrupted" and ticket:
@@ -113,4 +113,6 @@ def _status(folder: JobFolder, state: JobState) -> dict[str, Any]:
 
     for trial in status["trials"]:
         trial["reason"] = public(trial["reason"])
-    return status | {"error": public(status["error"]), "notes": list(map(public, status["notes"]))}
+    status["error"] = public(status["error"])
+    status["notes"] = [without_paths(note, folder.workspace) for note in status["notes"]]
+    return status

@@ -9,17 +9,17 @@ import numpy as np
 import pandas as pd
 import pydantic_core
 
-from tuner import summary
-from tuner.bundle import load
 from tuner.data import write_table
+from tuner.export.format import load
 from tuner.jobs import submit
 from tuner.spec import JobSpec
 from tuner.store.folder import JobFolder, Workspace
+from tuner.views import summary
 
 
 def check(data: Path, spec: JobSpec, base: JobFolder | None) -> dict[str, Any]:
     _, plan = submit.prepare(data, spec, base.state() if base else None)
-    return summary.check(plan.model_dump(mode="json"))
+    return summary.check(plan)
 
 
 def draft_job(data: Path, spec: JobSpec, base: JobFolder | None, staging: Workspace) -> JobFolder:

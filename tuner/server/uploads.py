@@ -16,8 +16,8 @@ from typing import BinaryIO
 import pyarrow as pa
 
 from tuner.data import limits
-from tuner.data.files import BROKEN_FILE
-from tuner.data.output import PARQUET_SUFFIXES
+from tuner.data.formats.files import BROKEN_FILE
+from tuner.data.formats.output import PARQUET_SUFFIXES
 from tuner.errors import InputError
 from tuner.server.schemas import Upload
 

@@ -36,6 +36,9 @@ class JobFolder:
     def forecasts(self) -> Path:
         return self.path / "forecasts"
 
+    def backtest(self, trial: int | None = None) -> Path:
+        return self.path / ("backtest.npz" if trial is None else f"backtest-{trial}.npz")
+
     @property
     def holdout(self) -> Path:
         return self.path / "holdout.npz"

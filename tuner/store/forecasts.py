@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from tuner.files import replacing
 from tuner.store.state import JobState, Trial
+from tuner.system.files import replacing
 
 KEPT_TRIALS = 12
 KEPT_PER_FAMILY = 2

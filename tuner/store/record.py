@@ -7,11 +7,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from tuner.errors import InputError, TunerError
-from tuner.files import DISK_FULL, is_disk_full
+from tuner.store.events import Event, adapter
 from tuner.store.state import JobState
+from tuner.system.files import DISK_FULL, is_disk_full
 
 FORMAT = 1
 
@@ -70,12 +71,12 @@ class Record:
         with self._access():
             query = "SELECT id, event FROM events WHERE id > ? ORDER BY id"
             for self._read, text in self._db.execute(query, (self._read,)).fetchall():  # noqa: B020
-                self.state.apply(json.loads(text))
+                self.state.apply(adapter().validate_python(json.loads(text)))
         return self.state
 
-    def append(self, kind: str, **fields: Any) -> None:
+    def append(self, event: Event) -> None:
         with self._access():
-            text = json.dumps({"kind": kind, "time": self.clock(), **fields})
+            text = json.dumps(event.model_dump() | {"time": self.clock()})
             self._db.execute("INSERT INTO events (event) VALUES (?)", (text,))
         self.refresh()
 

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
-Event = dict[str, Any]  # "kind" and "time", then the fields of that kind
+from tuner.planning.plan import Plan
+from tuner.store import events
+from tuner.store.events import Chosen, Event, Phase, Scored, TrialState
 
 # A trial first trains briefly on the newest fold, then fully on it, then on all the others.
 BRIEF, ONE_FOLD, ALL_FOLDS = range(3)
@@ -20,14 +22,14 @@ class Trial:
     params: dict[str, Any]
     rung: int
     started: float
-    state: str = "running"  # then complete, pruned or failed
+    state: TrialState = "running"
     is_start: bool = False  # chosen before the job, so its score owes nothing to selection
     ended: float | None = None
     elapsed: float | None = None  # the job's running time when this ended
     reason: str = ""
     blameless: bool = False  # it failed, but not through its configuration
-    brief: Event | None = None
-    folds: dict[int, Event] = field(default_factory=dict)
+    brief: Scored | None = None
+    folds: dict[int, Scored] = field(default_factory=dict)
     losses: int = 0  # times that its worker was lost
     seconds: float = 0
     score: float | None = None  # the mean over all folds; None unless complete
@@ -41,13 +43,13 @@ class Trial:
         return self.model if self.is_baseline else f"{self.model}-{self.number}"
 
     @property
-    def results(self) -> list[Event]:
+    def results(self) -> list[Scored]:
         return [*([self.brief] if self.brief else []), *self.folds.values()]
 
     @property
     def metrics(self) -> dict[str, float]:
         """Every metric's mean over the folds done."""
-        results = [result["metrics"] for result in self.folds.values()]
+        results = [result.metrics for result in self.folds.values()]
         return {name: fmean(r[name] for r in results) for name in results[0]} if results else {}
 
     def score_at(self, rung: int) -> float | None:
@@ -55,7 +57,7 @@ class Trial:
         if rung == ALL_FOLDS:
             return self.score
         result = self.brief if rung == BRIEF else self.folds.get(max(self.folds, default=0))
-        return result["score"] if result else None
+        return result.score if result else None
 
     @property
     def is_comparable(self) -> bool:
@@ -74,9 +76,9 @@ class JobState:
     id: str = ""
     name: str = ""
     created: float = 0
-    plan: dict[str, Any] = field(default_factory=dict)
+    plan: Plan = field(init=False, repr=False)
     versions: dict[str, str] = field(default_factory=dict)
-    phase: str = "queued"  # then running; then finished, stopped, interrupted or failed
+    phase: Phase = "queued"
     error: str = ""
     bad_input: bool = False
     trial_limit: int | None = None
@@ -86,7 +88,7 @@ class JobState:
     baselines: dict[int, Trial] = field(default_factory=dict)
     unfinished: dict[int, Trial] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
-    result: Event | None = None  # the latest choice of a best model
+    result: Chosen | None = None  # the latest choice of a best model
     result_is_current: bool = False
     looks: int = 0  # at the holdout
     mlflow: dict[str, str] = field(default_factory=dict)
@@ -106,6 +108,11 @@ class JobState:
         spent = self._budget_is_spent or len(self.trials) >= (self.trial_limit or math.inf)
         return bool(self.unfinished) or not (spent and self.result_is_current)
 
+    @property
+    def current_result(self) -> Chosen | None:
+        """The latest choice, unless a trial has been completed since."""
+        return self.result if self.result_is_current else None
+
     def trial(self, number: int) -> Trial:
         return (self.baselines if number < 0 else self.trials)[number]
 
@@ -116,64 +123,64 @@ class JobState:
         return sorted(complete, key=lambda trial: (trial.score, abs(trial.number)))
 
     def apply(self, event: Event) -> None:
-        if self.phase == "running" and event["kind"] not in ("started", "queued"):
-            self.elapsed += max(event["time"] - self._latest, 0)
-        self._latest = event["time"]
-        match event["kind"]:
-            case "created":
-                self.id, self.name, self.created = event["id"], event["name"], event["time"]
-                self.plan, self.versions = event["plan"], event["versions"]
-            case "budget":
-                self.trial_limit, self.time_limit = event["trials"], event["seconds"]
+        if self.phase == "running" and not isinstance(event, events.Started | events.Queued):
+            self.elapsed += max(event.time - self._latest, 0)
+        self._latest = event.time
+        match event:
+            case events.Created():
+                self.id, self.name, self.created = event.id, event.name, event.time
+                self.plan, self.versions = event.plan, event.versions
+            case events.Budgeted():
+                self.trial_limit, self.time_limit = event.trials, event.seconds
                 self._budget_is_spent = False
-            case "queued":
+            case events.Queued():
                 self.phase = "queued"
-            case "started":
+            case events.Started():
                 self.phase, self.error, self.bad_input = "running", "", False
-                self.elapsed += event["head_start"]
+                self.elapsed += event.head_start
                 self.mlflow_is_open |= bool(self.mlflow)
-                if event.get("tracking_uri"):
-                    self.plan["spec"]["tracking_uri"] = event["tracking_uri"]
-            case "halted":
-                self.phase, self.error = event["state"], event["error"]
-                self.bad_input = event["bad_input"]
+                if event.tracking_uri:
+                    spec = self.plan.spec.model_copy(update={"tracking_uri": event.tracking_uri})
+                    self.plan = self.plan.model_copy(update={"spec": spec})
+            case events.Halted():
+                self.phase, self.error, self.bad_input = event.state, event.error, event.bad_input
                 self._budget_is_spent |= self.phase == "finished"
-            case "note":
-                self.notes.append(event["text"])
-            case "tracked":
-                self.mlflow = {key: event[key] for key in ("experiment_id", "run_id")}
+            case events.Noted():
+                self.notes.append(event.text)
+            case events.Tracked():
+                self.mlflow = {"experiment_id": event.experiment_id, "run_id": event.run_id}
                 self.mlflow_is_open = True
-            case "mirrored":
-                self.mlflow_error, self.mlflow_is_open = event["error"], False
-            case "chosen":
+            case events.Mirrored():
+                self.mlflow_error, self.mlflow_is_open = event.error, False
+            case Chosen():
                 self.result, self.result_is_current = event, True
-                self.looks += event["holdout"] is not None
-            case "trial":
-                trial = Trial(
-                    event["number"], event["model"], event["params"], event["rung"], event["time"]
-                )
-                trial.is_start = event.get("start", False)
+                self.looks += event.holdout is not None
+            case events.Proposed():
+                trial = Trial(event.number, event.model, event.params, event.rung, event.time)
+                trial.is_start = event.start
                 (self.baselines if trial.is_baseline else self.trials)[trial.number] = trial
                 self.unfinished[trial.number] = trial
             case _:
-                self._apply_to_trial(self.trial(event["number"]), event)
+                self._apply_to_trial(self.trial(event.number), event)
 
-    def _apply_to_trial(self, trial: Trial, event: Event) -> None:
-        trial.seconds += event.get("seconds", 0)
-        match event["kind"]:
-            case "scored" if event["brief"]:
-                trial.brief = event
-            case "scored":
-                trial.folds[event["fold"]] = event
-            case "promoted":
+    def _apply_to_trial(self, trial: Trial, event: events.TrialEvent) -> None:
+        match event:
+            case Scored():
+                trial.seconds += event.seconds
+                if event.brief:
+                    trial.brief = event
+                else:
+                    trial.folds[event.fold] = event
+            case events.Promoted():
                 trial.rung += 1
-            case "lost":
+            case events.Lost():
                 trial.losses += 1
-            case "ended":
-                trial.reason, trial.blameless = event["reason"], event.get("blameless", False)
-                trial.ended, trial.elapsed = event["time"], self.elapsed
-                if event["state"] == "complete":
-                    trial.score = fmean(result["score"] for result in trial.folds.values())
+            case events.Ended():
+                trial.seconds += event.seconds
+                trial.reason, trial.blameless = event.reason, event.blameless
+                trial.ended, trial.elapsed = event.time, self.elapsed
+                if event.state == "complete":
+                    trial.score = fmean(result.score for result in trial.folds.values())
                     self.result_is_current = False
-                trial.state = event["state"]  # last: other threads take it as the sign of an end
+                trial.state = event.state  # last: other threads take it as the sign of an end
                 del self.unfinished[trial.number]

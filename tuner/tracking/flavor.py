@@ -5,9 +5,10 @@ from pathlib import Path
 
 import mlflow  # before its submodules, or it can deadlock with the mirror's thread
 
-from tuner import pyfunc
-from tuner.bundle import Model
-from tuner.tracking.environment import gather
+from tuner.export.environment import gather
+from tuner.export.example import input_example
+from tuner.export.format import save
+from tuner.export.model import Model
 from tuner.tracking.signature import signature_of
 
 
@@ -17,10 +18,10 @@ def save_model(model: Model, folder: Path) -> None:
         requirements = gather([member.family for member in model.members], Path(code))
         mlflow.pyfunc.save_model(
             str(folder),
-            loader_module=pyfunc.__name__,
+            loader_module="tuner.pyfunc",
             code_paths=[str(path) for path in Path(code).iterdir()],
             pip_requirements=requirements,
             signature=signature_of(model),
-            input_example=pyfunc.input_example(model),
+            input_example=input_example(model),
         )
-    model.save(folder)
+    save(model, folder)

@@ -8,10 +8,11 @@ import logging
 import threading
 from typing import TYPE_CHECKING
 
-from tuner.credentials import without_password
-from tuner.plan import Plan
+from tuner.planning.plan import Plan
+from tuner.store.events import Mirrored
 from tuner.store.folder import JobFolder
 from tuner.store.record import Record
+from tuner.system.credentials import without_password
 
 if TYPE_CHECKING:
     from tuner.tracking.runs import JobRuns
@@ -45,7 +46,7 @@ class Mirror:
             self._thread.join(PATIENCE_SECONDS)
             if self.plan.spec.tracking_uri and not self._busy and progress == self._progress:
                 break
-        self.record.append("mirrored", error="" if self._caught_up else self._error)
+        self.record.append(Mirrored(error="" if self._caught_up else self._error))
 
     def _follow(self) -> None:
         last_tries = 2  # the first may meet a connection from before an outage

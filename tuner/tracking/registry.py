@@ -1,15 +1,15 @@
 """A registered model: its versions, and the one that is the champion."""
 
-import json
 import tempfile
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import mlflow
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 
-from tuner.bundle import MANIFEST
+from tuner.errors import InputError
+from tuner.export.format import MANIFEST, Manifest, read_manifest
 from tuner.store.folder import Workspace
 from tuner.tracking.store import artifact_location, open_client
 from tuner.tracking.view import MODEL_TRAINING
@@ -33,8 +33,8 @@ class RegisteredModel:
         number = self.client.get_registered_model(self.name).aliases.get(ALIAS)
         return self.client.get_model_version(self.name, number) if number else None
 
-    def manifest(self, version: ModelVersion) -> dict[str, Any] | None:
-        """None if the version is not an export of ours."""
+    def manifest(self, version: ModelVersion) -> Manifest | None:
+        """None if the version is not an export that this tuner reads."""
         uri = self.client.get_model_version_download_uri(self.name, version.version)
         if not any(
             Path(file.path).name == MANIFEST for file in mlflow.artifacts.list_artifacts(uri)
@@ -42,7 +42,9 @@ class RegisteredModel:
             return None
         with tempfile.TemporaryDirectory() as scratch:
             file = mlflow.artifacts.download_artifacts(f"{uri}/{MANIFEST}", dst_path=scratch)
-            return dict(json.loads(Path(file).read_bytes()))
+            with suppress(InputError):
+                return read_manifest(Path(file).parent)
+        return None
 
     def add(self, model: Path, description: str, tags: dict[str, str], *, promote: bool) -> int:
         """Store a copy of the model's folder as the next version, and return its number."""

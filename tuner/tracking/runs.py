@@ -11,15 +11,16 @@ import mlflow  # noqa: F401  # before its submodules, or two threads that import
 import pandas as pd
 from mlflow.entities import Metric, Param, Run, RunTag, ViewType
 
-from tuner import summary
 from tuner.data import write_table
-from tuner.plan import Plan
+from tuner.planning.plan import Plan
 from tuner.report import file as report
+from tuner.store.events import Tracked
 from tuner.store.folder import JobFolder
 from tuner.store.record import Record
 from tuner.store.state import Trial
 from tuner.tracking.store import artifact_location, open_client
 from tuner.tracking.view import JOB_VIEW
+from tuner.views import summary
 
 JOB_TAG, TRIAL_TAG, STATE_TAG = "tuner.job", "tuner.trial", "state"
 MODEL_TAG = "tuner.model"  # when the model that the parent run holds was chosen
@@ -56,18 +57,18 @@ class JobRuns:
         self._log(self.parent, [], self._job_params(), {STATE_TAG: "running"})
         ids = {"experiment_id": self.experiment, "run_id": self.parent}
         if self.state.mlflow != ids:
-            record.append("tracked", **ids)
+            record.append(Tracked(experiment_id=self.experiment, run_id=self.parent))
 
     def log_trial(self, trial: Trial) -> None:
         ended = _milliseconds(trial.ended or 0)
         metrics = [Metric("seconds", trial.seconds, ended, 0)]
         newest = max(trial.folds, default=None)
         for result in trial.results:
-            time = _milliseconds(result["time"])
-            if result["brief"] or result["fold"] == newest:
-                metrics += [Metric("train_loss", loss, time, n) for n, loss in result["curve"]]
-            named = {f"fold_{name}": value for name, value in result["metrics"].items()}
-            metrics += [Metric(key, value, time, result["fold"]) for key, value in named.items()]
+            time = _milliseconds(result.time)
+            if result.brief or result.fold == newest:
+                metrics += [Metric("train_loss", loss, time, n) for n, loss in result.curve]
+            named = {f"fold_{name}": value for name, value in result.metrics.items()}
+            metrics += [Metric(key, value, time, result.fold) for key, value in named.items()]
         # Only complete trials have a `score`, so sorting by it never puts a pruned one first.
         if trial.score is not None:
             scores = {"score": trial.score, **trial.metrics}
@@ -85,21 +86,21 @@ class JobRuns:
 
     def log_result(self, ending: str) -> None:
         state, tags = self.state, {STATE_TAG: ending}
-        result = state.result if state.result_is_current else None
+        result = state.current_result
         metrics = [
             Metric(f"baseline_{trial.model}", trial.score, _milliseconds(trial.ended or 0), 0)
             for trial in state.baselines.values()
             if trial.score is not None
         ]
         if result:
-            scores = {"score": result["score"], **result["metrics"]}
-            tags["best_model"] = result["model"]
-            if holdout := result["holdout"]:
+            scores = {"score": result.score, **result.metrics}
+            tags["best_model"] = result.model
+            if holdout := result.holdout:
                 scores |= {f"holdout_{name}": value for name, value in holdout["metrics"].items()}
                 scores["holdout_gain"] = holdout["gain"]
                 tags["mlflow.note.content"] = holdout["verdict"]
             # MLflow shows the value at the highest step, so an extended job's comes later.
-            time, step = _milliseconds(result["time"]), len(state.trials)
+            time, step = _milliseconds(result.time), len(state.trials)
             metrics += [Metric(name, value, time, step) for name, value in scores.items()]
         self._log(self.parent, metrics, {}, tags)
         with tempfile.TemporaryDirectory() as scratch:
@@ -108,9 +109,9 @@ class JobRuns:
             if report.is_current(self.folder, state):
                 shutil.copy(report.path_of(self.folder), scratch)
             self.client.log_artifacts(self.parent, scratch)
-        if result and self.uploaded != str(result["time"]):
+        if result and self.uploaded != str(result.time):
             self.client.log_artifacts(self.parent, str(self.folder.model()), "model")
-            self.client.set_tag(self.parent, MODEL_TAG, str(result["time"]))
+            self.client.set_tag(self.parent, MODEL_TAG, str(result.time))
         self.client.set_terminated(self.parent, RUN_STATUS.get(ending, "KILLED"))
 
     def _experiment(self) -> str:
@@ -163,6 +164,6 @@ class JobRuns:
             "models": ",".join(plan.families),
             "folds": len(plan.validation.folds),
             **{fold["name"].replace(" ", "_"): json.dumps(fold) for fold in plan.fold_dates},
-            **{f"data_{key}": plan.data[key] for key in data},
+            **{f"data_{key}": summary.check(plan)[key] for key in data},
             **{f"version_{name}": version for name, version in self.state.versions.items()},
         }

@@ -8,8 +8,8 @@ import pandas as pd
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, DataType, Schema
 
-from tuner.bundle import Model
-from tuner.calibration import is_whole
+from tuner.export.model import Model
+from tuner.forecast.calibration import is_whole
 
 
 def signature_of(model: Model) -> ModelSignature:

@@ -10,8 +10,8 @@ from mlflow import MlflowClient
 from mlflow.store.db.db_types import DATABASE_ENGINES
 from mlflow.store.db.utils import _initialize_tables, create_sqlalchemy_engine
 
-from tuner.files import replacing
 from tuner.store.folder import Workspace, sqlite_uri
+from tuner.system.files import replacing
 
 # MLflow stores absolute paths in these columns.
 LOCATIONS = {

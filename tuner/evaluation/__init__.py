@@ -1,0 +1,1 @@
+"""Which points are scored, how, and what the scores allow one to say."""

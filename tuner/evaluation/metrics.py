@@ -1,0 +1,108 @@
+"""Scores of forecasts, in the user's units. Missing truths are never scored.
+
+A forecast is an array (N, H, 1 + Q): per forecast and step, the point forecast and Q quantiles.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tuner.family import SQUARED
+
+METRICS = ("mase", "rmsse", "mae", "mse", "rmse", "mape", "smape", "wape", "wql", "crps")
+PROBABILISTIC = frozenset({"wql", "crps"})
+SCALE_FREE = frozenset({"mase", "rmsse", "mape", "smape"})
+
+
+def observed_mean(values: np.ndarray, axis: int | tuple[int, ...] | None = None) -> np.ndarray:
+    """The mean of what is not NaN, and 0 where nothing is."""
+    seen = ~np.isnan(values)
+    return np.where(seen, values, 0).sum(axis) / np.maximum(seen.sum(axis), 1)
+
+
+def naive_error(y: np.ndarray, season: int, power: int = 1) -> np.ndarray:
+    """Per series, the in-sample mean |error|^power of seasonal naive; of naive if too short."""
+    seasonal = np.abs(y[:, season:] - y[:, :-season]) ** power
+    error = observed_mean(seasonal, 1)
+    short = np.isnan(seasonal).all(axis=1)
+    error[short] = observed_mean(np.abs(np.diff(y[short])) ** power, 1)
+    return error
+
+
+def band(levels: Sequence[float]) -> tuple[int, int]:
+    """Positions of the quantiles whose coverage is reported: 10% and 90%, else the outermost."""
+    if 0.1 in levels and 0.9 in levels:
+        return levels.index(0.1), levels.index(0.9)
+    return 0, len(levels) - 1
+
+
+def quantile_name(level: float) -> str:
+    return f"q{round(level * 100, 4):g}"
+
+
+@dataclass(frozen=True)
+class Truth:
+    """The points that one fold scores: N forecasts of H steps."""
+
+    rows: np.ndarray  # (N,) the series of each forecast
+    origins: np.ndarray  # (N,) the first column that its model has not seen
+    y: np.ndarray  # (N, H)
+    absolute_scale: np.ndarray  # (N,) the denominators of MASE and RMSSE, from training data
+    squared_scale: np.ndarray
+    levels: tuple[float, ...]
+
+    def only(self, chosen: np.ndarray) -> "Truth":
+        arrays = (self.rows, self.origins, self.y, self.absolute_scale, self.squared_scale)
+        rows, origins, y, absolute, squared = (array[chosen] for array in arrays)
+        return Truth(rows, origins, y, absolute, squared, self.levels)
+
+    @cached_property
+    def seen(self) -> np.ndarray:
+        return ~np.isnan(self.y)
+
+    @cached_property
+    def _filled(self) -> np.ndarray:
+        return np.where(self.seen, self.y, 0)
+
+    def scores(self, forecast: np.ndarray) -> dict[str, float]:
+        low, high = (forecast[..., 1 + position] for position in band(self.levels))
+        coverage = self._mean((low <= self._filled) & (self._filled <= high))
+        return {name: self.score(name, forecast) for name in METRICS} | {"coverage": coverage}
+
+    def score(self, metric: str, forecast: np.ndarray) -> float:
+        """One metric. Percentages are fractions; a zero denominator never makes it infinite."""
+        y, point = self._filled, forecast[..., 0]
+        if metric in PROBABILISTIC:
+            miss = y[..., None] - forecast[..., 1:]
+            # Twice the mean pinball loss is the quantile approximation of CRPS.
+            error = 2 * (miss * (np.array(self.levels) - (miss < 0))).mean(axis=-1)
+        else:
+            error = np.abs(y - point) ** (2 if metric in SQUARED else 1)
+        match metric:
+            case "mase":
+                return float(self._scaled_by_series(error, self.absolute_scale).mean())
+            case "rmsse":
+                return float(np.sqrt(self._scaled_by_series(error, self.squared_scale)).mean())
+            case "rmse":
+                return self._mean(error) ** 0.5
+            case "wape" | "wql":
+                return self._mean(error) / (self._mean(np.abs(y)) or 1)
+            case "mape" if y.any():
+                return float((error[y != 0] / np.abs(y[y != 0])).mean())
+            case "smape":
+                size = np.abs(y) + np.abs(point)
+                return self._mean(2 * error / np.where(size > 0, size, 1))
+        return self._mean(error)
+
+    def _mean(self, values: np.ndarray) -> float:
+        return float((values * self.seen).sum() / self.seen.sum())
+
+    def _scaled_by_series(self, error: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        """Each series' mean scaled error. Series without a scale count only if all lack one."""
+        scale = scale if scale.any() else np.ones_like(scale)
+        usable = scale > 0
+        totals = (error * self.seen).sum(axis=1)[usable] / scale[usable]
+        counts = np.bincount(self.rows[usable], self.seen.sum(axis=1)[usable])
+        return np.bincount(self.rows[usable], totals)[counts > 0] / counts[counts > 0]

@@ -1,0 +1,48 @@
+"""The Informer (Zhou et al., 2021): ProbSparse attention, distilling and a one-pass decoder."""
+
+from tuner.family import (
+    Cost,
+    DataSize,
+    Forecaster,
+    Params,
+    Setup,
+    Trainer,
+    Traits,
+)
+from tuner.models.neural.traits import FLOPS, network_cost, window_narrowing
+from tuner.panel import Arrays, Panel
+
+LONGEST_LOOKBACK = 384
+
+
+def _cost(params: Params, size: DataSize) -> Cost:
+    lookback, width, layers = params["lookback"], params["width"], params["layers"]
+    encoded = lookback * (2 - 0.5 ** (layers - 1) if params["distil"] else layers)
+    tokens = encoded + 0.5 * lookback * (1 + params["decoder_share"]) + 2 * size.horizon
+    attention = 6e-9 * params["heads"] * params["factor"] * 5
+    window = tokens * (15 * width**2 / FLOPS + 8e-9 * (width + params["feed_forward"]))
+    return network_cost(params, 1.5e-3 + 8e-4 * layers, window + tokens * attention)
+
+
+TRAITS = Traits(
+    trains_with=("torch",),
+    forecasts_with=("torch",),
+    preload=("tuner.models.informer.network", "tuner.models.neural.training"),
+    cost=_cost,
+    narrow=lambda shape: window_narrowing(shape, LONGEST_LOOKBACK),
+    is_default=True,
+)
+
+
+def trainer(panel: Panel, params: Params, setup: Setup, state: Arrays | None = None) -> Trainer:
+    from tuner.models.informer.network import Informer
+    from tuner.models.neural.training import NeuralTrainer
+
+    return NeuralTrainer(Informer, panel, params, setup, state)
+
+
+def forecaster(weights: Arrays, params: Params, setup: Setup) -> Forecaster:
+    from tuner.models.informer.network import Informer
+    from tuner.models.neural.forecasting import NeuralForecaster
+
+    return NeuralForecaster(Informer, weights, params, setup)

@@ -1,0 +1,1 @@
+"""What the MLP and the Informer share: windows, training and forecasting."""

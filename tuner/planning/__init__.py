@@ -1,0 +1,1 @@
+"""A job's options resolved against its data, before anything trains."""

@@ -1,0 +1,33 @@
+"""Fits a family's search space to the data, as the family asks."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from tuner.errors import InputError
+from tuner.family import Family, Shape
+from tuner.planning.space import Dimension, Space
+
+
+def narrowed(
+    family: Family, space: Space, asked: Collection[str], shape: Shape, notes: list[str]
+) -> Space:
+    """`asked` are the parameters whose ranges the user gave."""
+    dimensions = dict(space.dimensions)
+    for name, rule in family.traits.narrow(shape).items():
+        dimension, most = dimensions[name], rule.most
+        if name in asked:
+            most = rule.most_if_asked or most
+            if most and int(dimension.example) > most:
+                raise InputError(
+                    f"space: {family.name}.{name} is at least {dimension.example}, but the first "
+                    f"fold trains on {shape.training} steps, which allows {most}"
+                )
+        elif rule.only is not None:
+            dimensions[name] = Dimension((rule.only,))
+            continue
+        elif rule.least:
+            dimension = dimension.at_least(rule.least)
+        dimensions[name] = dimension.up_to(most) if most else dimension
+        if dimensions[name] != dimension:
+            notes.append(f"{family.name}.{name} is narrowed to {dimensions[name].as_yaml()}.")
+    return replace(space, dimensions=dimensions)

@@ -1,0 +1,52 @@
+"""A job's plan: its options resolved against the data, as the record stores it."""
+
+from typing_extensions import TypedDict  # pydantic cannot read Python 3.11's own
+
+from tuner.evaluation.folds import Validation
+from tuner.family import DataSize, Family, Setup
+from tuner.planning.space import Space
+from tuner.spec import JobSpec, Strict
+
+
+class DataSummary(TypedDict):
+    series: int
+    observations: int
+    mean: float
+    start: str | int
+    end: str | int
+    freq: str
+    season: int
+    time: list[str]
+    target: list[str]
+    id: list[str]
+    known: list[str]
+    past: list[str]
+    static: list[str]
+    missing: int
+    digest: str
+
+
+class FoldDates(TypedDict):
+    name: str
+    train_start: str
+    train_end: str
+    test_start: str
+    test_end: str
+    origins: int
+
+
+class Plan(Strict):
+    spec: JobSpec  # without credentials
+    setup: Setup
+    validation: Validation
+    families: dict[str, Family]
+    spaces: dict[str, Space]
+    size: DataSize
+    data: DataSummary
+    fold_dates: list[FoldDates]
+    resources: str
+    notes: list[str]
+
+    def family(self, name: str) -> Family:
+        """One of the job's families, or a baseline."""
+        return self.families.get(name) or Family(name)

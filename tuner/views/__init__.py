@@ -1,0 +1,1 @@
+"""A job's state as values and as text, for every interface."""
