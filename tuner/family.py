@@ -25,7 +25,7 @@ if TYPE_CHECKING:  # `tuner status` reads this module, and should not wait for N
 
 Params = dict[str, Any]
 
-BUILT_IN_MODELS = ("informer", "hierarchical", "mlp")
+BUILT_IN_MODELS = ("informer", "hierarchical", "mlp", "trees", "chronos")
 NAIVE_BASELINES = ("naive", "seasonal_naive")
 BASELINES = (*NAIVE_BASELINES, "seasonal_median", "smoothing", "ridge", "local_trend")
 SQUARED = frozenset({"rmsse", "mse", "rmse"})

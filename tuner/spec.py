@@ -79,6 +79,11 @@ class DataOptions(Strict):
     known: Texts = _option("Covariates known in advance.", [])
     past: Texts = _option("Covariates that are only observed.", [])
     static: Texts = _option("Covariates with one value per series.", [])
+    holidays: str | None = _option(
+        "Public holidays of a country or region (US, DE-BY), or a static column of such codes."
+    )
+    weight: Label | None = _option("Column that weighs each series or row, such as its price.")
+    benchmark: Label | None = _option("Column with your present forecast, to compare with.")
     missing: Texts = _option("Markers that stand for a missing value, such as -200.", [])
     absent: Literal["zero", "missing"] | None = _option("What an absent row means.")
     aggregate: Literal["mean", "sum", "min", "max", "first", "last"] | None = _option(
@@ -118,6 +123,8 @@ class SearchOptions(Budget):
     space: dict[str, Any] = _option("YAML file that overrides the built-in search spaces.", {})
     metric: Metric | None = _option("Objective. Default: mase, or rmsse for mostly-zero data.")
     quantiles: Levels = _option("Quantiles to forecast.", [n / 10 for n in range(1, 10)])
+    floor: float | None = _option("No forecast or quantile goes below this.")
+    cap: float | None = _option("No forecast or quantile goes above this.")
     folds: int | None = _option("Validation folds. Default: 3, data allowing.", ge=1, le=50)
     origins: int | None = _option("Forecasts scored per fold. Default: several.", ge=1, le=100_000)
     holdout: int | None = _option(
@@ -138,6 +145,8 @@ class SearchOptions(Budget):
     def _folds_or_cutoffs(self) -> Self:
         if self.cutoffs and self.folds not in (None, len(self.cutoffs)):
             raise ValueError("give either folds or cutoffs, not both")
+        if self.floor is not None and self.cap is not None and self.floor >= self.cap:
+            raise ValueError(f"floor is {self.floor:g}, but must be below cap, {self.cap:g}")
         return self
 
 

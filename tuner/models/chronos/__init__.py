@@ -1,0 +1,5 @@
+"""Chronos-2."""
+
+from tuner.family import Traits
+
+TRAITS = Traits()

@@ -1,0 +1,5 @@
+"""Gradient-boosted trees."""
+
+from tuner.family import Traits
+
+TRAITS = Traits()
