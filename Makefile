@@ -22,6 +22,7 @@ test: install
 	$(BIN)/pytest -m "not slow"
 
 test-slow: install
+	$(BIN)/tuner download
 	$(BIN)/pytest -m slow
 
 lint: install

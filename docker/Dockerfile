@@ -18,7 +18,7 @@ RUN pip install --no-cache-dir -c constraints.txt --no-deps \
     --index-url https://download.pytorch.org/whl/cpu torch
 COPY . .
 # hadolint ignore=DL3013
-RUN pip install --no-cache-dir -c constraints.txt ".[postgres]" "mlflow[auth]"
+RUN pip install --no-cache-dir -c constraints.txt ".[postgres,s3]" "mlflow[auth]"
 
 # torch brings CUDA 13 as pinned wheels, and jax[cuda13] uses the same ones.
 FROM source AS build-cuda
@@ -26,9 +26,13 @@ FROM source AS build-cuda
 RUN pip install --no-cache-dir -c constraints.txt torch
 COPY . .
 # hadolint ignore=DL3013
-RUN pip install --no-cache-dir -c constraints.txt ".[cuda,postgres]" "mlflow[auth]"
+RUN pip install --no-cache-dir -c constraints.txt ".[cuda,postgres,s3]" "mlflow[auth]"
 
 FROM base AS runtime
+# LightGBM's wheel needs the system's OpenMP.
+# hadolint ignore=DL3008
+RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 \
+    && rm -rf /var/lib/apt/lists/*
 ENV PATH=/opt/venv/bin:$PATH TUNER_WORKSPACE=/data PYTHONUNBUFFERED=1
 RUN useradd --create-home --uid 1000 tuner && install -d -o tuner -g tuner /data
 COPY docker/ray-node /usr/local/bin/

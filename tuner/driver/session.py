@@ -24,7 +24,7 @@ from tuner.export.format import read_manifest
 from tuner.export.model import Model
 from tuner.report import file as report
 from tuner.search.scheduler import Scheduler
-from tuner.store.events import Phase
+from tuner.store.events import Noted, Phase
 from tuner.store.folder import JobFolder
 from tuner.store.forecasts import ForecastStore
 from tuner.store.record import Record
@@ -48,7 +48,7 @@ class Session:
         self.problem = Problem(
             self.dataset.panel, self.plan.setup, self.plan.spec.gap, self.plan.families
         )
-        self.pool = RayPool(self.problem, self.plan.spec, self.plan.families)
+        self.pool = RayPool(self.problem, self.plan.spec, self.plan.families, self.note)
         remove_partial(folder.path)
         self.mirror = Mirror(folder, record, self.plan)
         self.scheduler = Scheduler(self.plan, self.state, record.append)
@@ -113,9 +113,6 @@ class Session:
         else:
             holdout, theirs = manifest.about["holdout"], registered.manifest(champion)
             recipe = theirs.recipe if theirs else None
-            # On GPUs, some families have workers of their own.
-            families = [member.family for member in recipe.members] if recipe else []
-            self.pool.traits += [family.traits for family in families if family.is_built_in]
             score = holdout["score"] if holdout else None
             contest = challenge(self.finisher(), manifest.recipe, score, recipe)
         tags = {"job": self.state.name, "model": manifest.about["model"]}
@@ -123,6 +120,10 @@ class Session:
         version = registered.add(self.folder.model(trial), outcome, tags, promote=contest.won)
         holder = int(champion.version) if champion and not contest.won else version
         return {"name": name, "version": version, "champion": holder, **asdict(contest)}
+
+    def note(self, text: str) -> None:
+        if text not in self.state.notes:
+            self.record.append(Noted(text=text))
 
     def finisher(self, control: Control | None = None) -> Finisher:
         control = control or Control(lambda: math.inf, self.stop_requested)
