@@ -106,7 +106,7 @@ class Rig:
     def times_fitted(self, trial, name="job"):
         """How often a fit of the trial began, for each validation fold."""
         counts = Counter(fit["cutoff"] for fit in self.fits() if fit["params"] == trial["params"])
-        return [counts[fold["cutoff"]] for fold in self.state(name).plan["validation"]["folds"]]
+        return [counts[fold.cutoff] for fold in self.state(name).plan.validation.folds]
 
     def close(self):
         for process in self.started:
