@@ -28,7 +28,7 @@ class Panel:
     start: int = 0  # steps from the start of the job's data to column 0; may be negative
     days: np.ndarray | None = None  # (T + reach,) int32: each step's local date, in days from 1970
     # (R, T + reach) int16: per region, the public holiday in each step. A code stands for the same
-    # holiday in every year and region, and 0 for none.
+    # holiday in every year and region, and 0 for none. Codes are scattered over 1 to 32,767.
     holidays: np.ndarray | None = None
     regions: np.ndarray | None = None  # (S,) each series' row of `holidays`
     weight: np.ndarray | None = None  # (S, T) float32: each value's weight in the metric

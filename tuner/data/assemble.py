@@ -1,23 +1,35 @@
 """Builds the panel's arrays from placed rows."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from tuner.data import limits
-from tuner.data.covariates import Covariate, slices, total_width
+from tuner.data.calendars import dated, with_regions
+from tuner.data.covariates import Covariate, slices, static_values, total_width
 from tuner.data.labels import SERIES, Ids, positions, series_keys
 from tuner.data.partial import in_partial_ends
 from tuner.data.rows import Cells, Rows
 from tuner.data.schema import Schema
+from tuner.data.scoring import read_benchmark, read_weight
 from tuner.data.table import listing
 from tuner.errors import InputError
 from tuner.panel import Panel
 
 
-def assemble(rows: Rows, targets: dict[str, np.ndarray], schema: Schema) -> tuple[Panel, Ids]:
-    """The panel, whose `series` and `groups` are left to fill in, and the ids of its rows."""
+@dataclass(frozen=True)
+class Assembled:
+    panel: Panel  # its `series` and `groups` are left to fill in
+    ids: Ids
+    schema: Schema  # with the regions that these rows name
+    benchmark: np.ndarray | None
+
+
+def assemble(
+    rows: Rows, targets: dict[str, np.ndarray], schema: Schema, *, scored: bool
+) -> Assembled:
+    """Only data that will be `scored` need their weight and benchmark columns."""
     observed = has_target(targets)
     if rows.options.aggregate == "sum" and rows.options.freq:
         observed = observed & ~in_partial_ends(rows, observed)
@@ -37,20 +49,25 @@ def assemble(rows: Rows, targets: dict[str, np.ndarray], schema: Schema) -> tupl
         y, owner, ids = y[~empty], owner[~empty], {n: v[~empty] for n, v in ids.items()}
     if schema.options.absent == "zero":
         y[~cells.present[owner, :length]] = 0
-    calendar, sizes = schema.grid.calendar(first, first + length + schema.reach)
+    schema, regions = with_regions(rows, schema)
+    weight = read_weight(rows, cells, schema, length) if scored else None
+    benchmark = read_benchmark(rows, cells, schema, length) if scored else None
     unset = np.empty(0, np.int64)
     panel = Panel(
         y=y,
         known=_features(rows, cells, schema.known, owner, length + schema.reach),
         past=_features(rows, cells, schema.past, owner, length),
         static=_static(rows, schema.static)[owner],
-        calendar=calendar,
-        calendar_sizes=sizes,
+        calendar=unset,
+        calendar_sizes=unset,
         series=unset,
         groups=unset,
         start=first,
+        regions=None if regions is None else regions[owner],
+        weight=None if weight is None else weight[owner],
     )
-    return panel, ids
+    benchmark = None if benchmark is None else benchmark[owner]
+    return Assembled(dated(panel, schema), ids, schema, benchmark)
 
 
 def has_target(targets: dict[str, np.ndarray]) -> np.ndarray:
@@ -92,21 +109,12 @@ def _features(
 
 def _static(rows: Rows, covariates: list[Covariate]) -> np.ndarray:
     features = np.empty((rows.owners.count, total_width(covariates)), np.float32)
-    codes = rows.owners.codes
+    rule = "--static columns have one value per series. Use --known or --past."
     for covariate, columns in slices(covariates):
-        # A static value may be written once, with the series' other rows left blank.
         gappy = covariate.model_copy(update={"blank_is_none": False})
-        values = gappy.read(rows.table, rows.options)
-        given = ~np.isnan(values)
-        each = np.full(rows.owners.count, -1.0 if covariate.blank_is_none else np.nan)
-        each[codes[given][::-1]] = values[given][::-1]
-        if (varies := given & (values != each[codes])).any():
-            raise rows.table.refuse(
-                covariate.name,
-                varies,
-                f"differs from earlier rows of {rows.series_of(int(varies.argmax()))}, but "
-                "--static columns have one value per series. Use --known or --past.",
-            )
+        each = static_values(rows, covariate.name, gappy.read(rows.table, rows.options), rule)
+        if covariate.blank_is_none:
+            each[np.isnan(each)] = -1
         features[:, columns] = covariate.expand(each)
     return features
 

@@ -6,6 +6,7 @@ import pyarrow as pa
 from tuner.data import limits
 from tuner.data.labels import encode, label_text, positions
 from tuner.data.numbers import holds_numbers, note_suspects, read_numbers
+from tuner.data.rows import Rows
 from tuner.data.table import Table, listing
 from tuner.errors import InputError
 from tuner.spec import DataOptions, Strict
@@ -70,6 +71,17 @@ def describe(table: Table, name: str, observed: np.ndarray, options: DataOptions
         + (" A blank means none of them." if blank_is_none else "")
     )
     return Covariate(name=name, levels=kept, blank_is_none=blank_is_none)
+
+
+def static_values(rows: Rows, name: str, values: np.ndarray, rule: str) -> np.ndarray:
+    """Each owner's one value, or NaN. It may be written once, with its other rows left blank."""
+    codes, given = rows.owners.codes, ~np.isnan(values)
+    each = np.full(rows.owners.count, np.nan)
+    each[codes[given][::-1]] = values[given][::-1]
+    if (varies := given & (values != each[codes])).any():
+        series = rows.series_of(int(varies.argmax()))
+        raise rows.table.refuse(name, varies, f"differs from earlier rows of {series}, but {rule}")
+    return each
 
 
 def slices(covariates: list[Covariate]) -> list[tuple[Covariate, slice]]:

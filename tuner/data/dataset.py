@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from tuner.data.assemble import merge_future
+from tuner.data.calendars import local_days
 from tuner.data.covariates import Covariate, slices
 from tuner.data.formats.files import Source, load_table
 from tuner.data.gaps import count_gaps
@@ -22,8 +23,8 @@ from tuner.data.time.timetype import TimeType
 from tuner.errors import InputError
 from tuner.panel import Panel
 
-FORMAT = 1
-PANEL_FILE, DATASET_FILE = "panel.npz", "dataset.json"
+FORMAT = 2
+PANEL_FILE, DATASET_FILE, BENCHMARK_FILE = "panel.npz", "dataset.json", "benchmark.npy"
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,7 @@ class Dataset:
     notes: list[str]  # inferences, repairs and suspects, in plain words
     ids: Ids
     time_type: TimeType
+    benchmark: np.ndarray | None = None  # (S, T) the user's own forecast, which no model sees
 
     def summary(self) -> dict[str, Any]:
         y, schema = self.panel.y, self.schema
@@ -83,7 +85,8 @@ class Dataset:
         keys = series_keys(self.ids, len(self.panel.y))
         described = [keys, self.schema.grid.model_dump(), self.panel.start]
         digest = hashlib.sha256(json.dumps(described).encode())
-        for array in self.panel.arrays().values():
+        arrays = replace(self.panel, days=None).arrays()  # the grid settles the days
+        for array in [*arrays.values(), *([] if self.benchmark is None else [self.benchmark])]:
             digest.update(str(np.shape(array)).encode())
             digest.update(np.ascontiguousarray(array).ravel().data)
         return digest.hexdigest()
@@ -93,7 +96,7 @@ class Dataset:
         seen = ~np.isnan(self.panel.y)
         remaining = seen[:, ::-1].cumsum(axis=1, dtype=np.int32)[:, ::-1]
         first = int((seen & (remaining <= max(steps, 1))).any(axis=0).argmax())
-        return replace(self, panel=self.panel.between(first, self.panel.length))
+        return replace(self, panel=self.panel.between(first, self.panel.length), benchmark=None)
 
     def with_future(self, future: Source) -> "Dataset":
         """Add known covariates after each series' end. Rows without ids apply to all series."""
@@ -149,6 +152,10 @@ class Dataset:
         covariates = _restored(schema.known, panel.known[row, column])
         covariates |= _restored(schema.past, past[row, column])
         covariates |= _restored(schema.static, panel.static[row])
+        if schema.holiday_column and panel.regions is not None:
+            covariates[schema.holiday_column] = np.array(schema.holidays, object)[
+                panel.regions[row]
+            ]
         cells |= {name: values for name, values in covariates.items() if name not in cells}
         return self._one_row_per_time(pd.DataFrame(cells), y[row, column])
 
@@ -165,6 +172,8 @@ class Dataset:
         folder = Path(folder)
         folder.mkdir(parents=True, exist_ok=True)
         self.panel.save(folder / PANEL_FILE)
+        if self.benchmark is not None:
+            np.save(folder / BENCHMARK_FILE, self.benchmark)
         stored = {
             "format": FORMAT,
             "schema": self.schema.model_dump(mode="json"),
@@ -178,14 +187,20 @@ class Dataset:
     def load(cls, folder: str | Path) -> "Dataset":
         folder = Path(folder)
         stored = json.loads((folder / DATASET_FILE).read_text(encoding="utf-8"))
-        if stored["format"] != FORMAT:
+        if stored["format"] not in (1, FORMAT):
             raise InputError(f"{folder} was written by another version of tuner.")
+        panel, schema = Panel.load(folder / PANEL_FILE), Schema.model_validate(stored["schema"])
+        if panel.days is None and schema.grid.unit != "integer":  # format 1 has none
+            days = local_days(schema.grid, panel.start, panel.start + len(panel.calendar))
+            panel = replace(panel, days=days)
+        benchmark = folder / BENCHMARK_FILE
         return cls(
-            panel=Panel.load(folder / PANEL_FILE),
-            schema=Schema.model_validate(stored["schema"]),
+            panel=panel,
+            schema=schema,
             notes=stored["notes"],
             ids={name: labels_from_json(labels) for name, labels in stored["ids"].items()},
             time_type=TimeType.model_validate(stored["time_type"]),
+            benchmark=np.load(benchmark) if benchmark.exists() else None,
         )
 
     def _grid_times(self, columns: np.ndarray) -> pd.Index:

@@ -4,13 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from tuner.data.assemble import assemble, has_target
+from tuner.data.assemble import Assembled, assemble, has_target
+from tuner.data.calendars import holiday_fields
 from tuner.data.covariates import describe
 from tuner.data.dataset import Dataset
 from tuner.data.formats.files import Source, load_table
 from tuner.data.formats.wide import unpivot
 from tuner.data.gaps import refuse_strays, review_gaps
-from tuner.data.labels import Ids, series_keys
+from tuner.data.labels import series_keys
 from tuner.data.newer import place_rows
 from tuner.data.numbers import note_suspects, read_numbers
 from tuner.data.placing import place_first_rows
@@ -18,7 +19,6 @@ from tuner.data.rows import Rows
 from tuner.data.schema import Schema
 from tuner.data.spellings import review_spellings
 from tuner.data.time.timetype import TimeType
-from tuner.panel import Panel
 from tuner.spec import DataOptions
 
 
@@ -49,11 +49,14 @@ def read_dataset(source: Source, options: DataOptions, *, reach: int) -> Dataset
         season=options.season or rows.grid.season,
         reach=reach,
         series=[],
-    )
-    panel, ids = assemble(rows, targets, schema)
+    ).model_copy(update=holiday_fields(rows))
+    read = assemble(rows, targets, schema, scored=True)
+    panel = read.panel
     review_gaps(rows, panel, len(targets))
-    fitted = {"grid": rows.grid.starting_at(panel.start), "series": series_keys(ids, len(panel.y))}
-    return _dataset(replace(panel, start=0), ids, schema.model_copy(update=fitted), rows)
+    series = series_keys(read.ids, len(panel.y))
+    fitted = {"grid": rows.grid.starting_at(panel.start), "series": series}
+    schema = read.schema.model_copy(update=fitted)
+    return _dataset(replace(read, panel=replace(panel, start=0), schema=schema), rows)
 
 
 def read_history(schema: Schema, history: Source, future: Source | None = None) -> Dataset:
@@ -67,7 +70,7 @@ def read_history(schema: Schema, history: Source, future: Source | None = None) 
     review_spellings(rows, schema.series)
     names = [name for name in schema.target if table.find(name)] or schema.target
     targets = {name: read_numbers(rows.table, name, schema.options) for name in names}
-    dataset = _dataset(*assemble(rows, targets, schema), schema, rows)
+    dataset = _dataset(assemble(rows, targets, schema, scored=False), rows)
     return dataset if future is None else dataset.with_future(future)
 
 
@@ -81,7 +84,9 @@ def _time_type(rows: Rows, of_text: TimeType) -> TimeType:
     return kind
 
 
-def _dataset(panel: Panel, ids: Ids, schema: Schema, rows: Rows) -> Dataset:
-    series, groups = schema.codes(series_keys(ids, len(panel.y)))
-    panel = replace(panel, series=series, groups=groups)
-    return Dataset(panel, schema, rows.table.notes, ids, _time_type(rows, schema.time_type))
+def _dataset(read: Assembled, rows: Rows) -> Dataset:
+    schema = read.schema
+    series, groups = schema.codes(series_keys(read.ids, len(read.panel.y)))
+    panel = replace(read.panel, series=series, groups=groups)
+    time_type = _time_type(rows, schema.time_type)
+    return Dataset(panel, schema, rows.table.notes, read.ids, time_type, read.benchmark)

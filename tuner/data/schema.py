@@ -28,6 +28,8 @@ class Schema(Strict):
     season: int
     reach: int
     series: list[tuple[str, ...]]  # ids as text, then the target's name if there are several
+    holidays: tuple[str, ...] = ()  # the region of each row of the panel's holidays, as DE-BY
+    holiday_column: str | None = None  # names each series' region, if they differ
 
     @property
     def time_name(self) -> str:
