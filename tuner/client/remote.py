@@ -39,7 +39,8 @@ ERRORS = {
 class Client:
     def __init__(self, url: str, token: str) -> None:
         self.url = without_password(url)
-        headers = {b"Authorization": f"Bearer {token}".encode()}
+        # The service words its errors for a command line if it hears from one.
+        headers = {b"Authorization": f"Bearer {token}".encode(), b"User-Agent": b"tuner/cli"}
         # Or HTTP_PROXY would send a local service's token and data to another machine.
         direct = httpx.HTTPTransport() if urlsplit(url).hostname in LOOPBACK else None
         self._http = httpx.Client(
