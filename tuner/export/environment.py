@@ -27,7 +27,7 @@ ALWAYS = (
 def gather(families: Collection[Family], code: Path) -> list[str]:
     """Copy our package and the user's own modules into `code`; return the exact requirements."""
     package = Path(tuner.__file__).parent
-    _copy(package, code, (".py", ".yaml", ".html"))
+    _copy(package, code, (".py", ".yaml", ".html", ".txt"))
     # Once loaded, this copy is the process's `tuner`, so it is whole. A wheel has these inside.
     if not (package / "search_spaces").is_dir():
         _copy(package.parent / "search_spaces", code / "tuner", (".yaml",))

@@ -10,10 +10,11 @@ import numpy as np
 from tuner.driver.tasks import Fit
 from tuner.errors import ConflictError, InputError, TunerError
 from tuner.export.example import sample
-from tuner.export.format import MANIFEST, load
+from tuner.export.format import MANIFEST, PRETRAINED, load
+from tuner.export.pretrained import copy_whole
 from tuner.jobs.launch import Driver, logs_to
 from tuner.store.folder import JobFolder
-from tuner.system.files import replacing
+from tuner.system.files import link_or_copy, replacing
 
 
 def fitted_model(
@@ -48,8 +49,7 @@ def export(
     tracking_uri: str | None = None,
 ) -> Path:
     def copy(draft: Path) -> None:
-        ignored = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(fitted_model(folder, trial, tracking_uri), draft, ignore=ignored)
+        copy_whole(fitted_model(folder, trial, tracking_uri), draft, folder.workspace.path)
 
     return deliver(out, copy, trust_code=True)
 
@@ -72,17 +72,12 @@ def deliver(
 def _keep_own_files(old: Path, new: Path) -> None:
     """Such as a saved forecast. They are linked, not moved: a draft that fails is deleted."""
 
-    def link(source: str, target: str) -> None:
-        try:
-            os.link(source, target)
-        except OSError:
-            shutil.copy2(source, target)
-
     def replaced(folder: str, names: list[str]) -> list[str]:
-        return [name for name in names if Path(folder) == old and (new / name).exists()]
+        ours = (name for name in names if name == PRETRAINED or (new / name).exists())
+        return list(ours) if Path(folder) == old else []
 
     shutil.copytree(
-        old, new, symlinks=True, ignore=replaced, copy_function=link, dirs_exist_ok=True
+        old, new, symlinks=True, ignore=replaced, copy_function=link_or_copy, dirs_exist_ok=True
     )
 
 

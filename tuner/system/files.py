@@ -27,6 +27,13 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.replace(path)
 
 
+def link_or_copy(source: str | Path, target: str | Path) -> None:
+    try:
+        os.link(source, target)
+    except OSError:  # another disk, or one without links
+        shutil.copy2(source, target)
+
+
 def is_disk_full(error: Exception, folder: Path) -> bool:
     """Whether a write under `folder` failed for lack of room. NumPy and SQLite give no errno."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):

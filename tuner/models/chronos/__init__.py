@@ -1,5 +1,67 @@
-"""Chronos-2."""
+"""Chronos-2, a pretrained forecaster. A fit only chooses what the network is shown."""
 
-from tuner.family import Traits
+from tuner.family import (
+    Cost,
+    DataSize,
+    Forecaster,
+    Narrowing,
+    Params,
+    Setup,
+    Shape,
+    Trainer,
+    Traits,
+)
+from tuner.models.chronos.weights import WEIGHTS
+from tuner.panel import Arrays, Panel
 
-TRAITS = Traits()
+PATCH, LONGEST_CONTEXT, REACH = 16, 8192, 1024  # of the published network, in steps
+MOST_COVARIATES = 5  # variates that the user's columns become; each costs as much as the target
+TOKEN_SECONDS = 1e-3  # with AVX2; half that with bfloat16
+
+
+def _cost(params: Params, size: DataSize) -> Cost:
+    covariates = 0 if params["covariates"] == "none" else min(size.covariates, MOST_COVARIATES)
+    variates = 1 + covariates + params["holidays"] + params["last_year"]
+    context = min(params["context"], size.length)
+    tokens = sum(
+        (min(context + done, LONGEST_CONTEXT) + min(size.horizon - done, REACH)) / PATCH + 2
+        for done in range(0, size.horizon, REACH)
+    )
+    grouping = 1.25 if variates > 1 else 1
+    return Cost(fit=0.02, step=0, forecast=TOKEN_SECONDS * grouping * variates * tokens)
+
+
+def _narrow(shape: Shape) -> dict[str, Narrowing]:
+    size, setup = shape.size, shape.setup
+    has_last_year = setup.year > 1 and 1.1 * max(setup.year, setup.horizon) <= shape.training
+    return {
+        "context": Narrowing(most=size.length, most_if_asked=LONGEST_CONTEXT),
+        "covariates": Narrowing(only=None if size.covariates else "none"),
+        "holidays": Narrowing(only=None if shape.has_holidays else False),
+        "last_year": Narrowing(only=None if has_last_year else False),
+    }
+
+
+TRAITS = Traits(
+    trains_with=("torch", "safetensors"),
+    forecasts_with=("torch", "safetensors"),
+    preload=("tuner.models.chronos.forecast",),
+    loading=2,
+    cost=_cost,
+    narrow=_narrow,
+    effort="context",
+    is_default=True,
+    pretrained=WEIGHTS,
+)
+
+
+def trainer(panel: Panel, params: Params, setup: Setup, state: Arrays | None = None) -> Trainer:
+    from tuner.models.chronos.inputs import InputChooser
+
+    return InputChooser(panel, params, setup, MOST_COVARIATES)
+
+
+def forecaster(weights: Arrays, params: Params, setup: Setup) -> Forecaster:
+    from tuner.models.chronos.forecast import ChronosForecaster
+
+    return ChronosForecaster(weights, params, setup)

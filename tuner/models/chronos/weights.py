@@ -1,0 +1,134 @@
+"""Finds, fetches and checks the published weights. Only `download` calls another host."""
+
+import hashlib
+import os
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from tuner.errors import InputError, TunerError
+from tuner.system.files import link_or_copy, replacing
+
+REPOSITORY, REVISION = "amazon/chronos-2", "915ec4364a8c2ad819c5cbfaf17fb092943969b0"
+CONFIG, TENSORS = "config.json", "model.safetensors"
+DIGESTS = {  # SHA-256
+    CONFIG: "ef1143bfdc9c0376d9a056eefca46cb4b1ec3d0ffacd541ff56feb40fb708031",
+    TENSORS: "ddcda3c7508bf2528087723e98a20707cc04b7f370ae275a9fd88078ddba4f42",
+}
+FOLDER_VARIABLE = "TUNER_CHRONOS_WEIGHTS"
+NOTICE = f"""\
+Chronos-2, copyright Amazon.com, Inc. or its affiliates.
+These are unchanged files of the Hugging Face repository {REPOSITORY},
+under the Apache License 2.0, which is in LICENSE.txt.
+"""
+
+
+@dataclass(frozen=True)
+class Weights:
+    name: str = "chronos-2"
+    _used: list[Path] = field(default_factory=list)
+
+    def find(self) -> Path | None:
+        # A folder that was used may have gone since, as the draft of an export does.
+        published = [named] if (named := _named_folder()) else _snapshots()
+        return next(filter(_holds_files, [*reversed(self._used), *published]), None)
+
+    def fetch(self) -> Path:
+        return self.find() or download()
+
+    def use(self, folder: Path) -> None:
+        self._used.append(folder.absolute())
+
+    def place(self, source: Path, target: Path) -> None:
+        check(source)
+        target.mkdir()
+        for name in DIGESTS:
+            link_or_copy((source / name).resolve(), target / name)
+        shutil.copyfile(Path(__file__).with_name("LICENSE.txt"), target / "LICENSE.txt")
+        (target / "NOTICE.txt").write_text(NOTICE)
+
+
+WEIGHTS = Weights()
+
+
+def download(source: Path | None = None) -> Path:
+    """Have checked files where `find` looks: from `source`, or else from Hugging Face."""
+    if source:
+        check(source)
+    if named := _named_folder():
+        if not source:
+            check(named)
+            return named
+    elif not source:
+        return next((f for f in _snapshots()[:1] if not _faulty(f)), None) or _from_the_hub()
+    folder = named or _snapshots()[0]
+    for name in _faulty(folder):
+        with replacing(folder / name) as draft:
+            shutil.copyfile(source / name, draft)
+    return folder
+
+
+def check(folder: Path) -> None:
+    if faulty := _faulty(folder):
+        file = folder / faulty[0]
+        fault = "is damaged, or is not Chronos-2's" if file.exists() else "is missing"
+        remedy = "Run `tuner download`"
+        if folder == _named_folder():
+            remedy = f"Unset {FOLDER_VARIABLE} and run `tuner download`"
+        raise InputError(
+            f"{file} {fault}. {remedy}, or `tuner download --from FOLDER` with "
+            f"{CONFIG} and {TENSORS} of {REPOSITORY} in that folder"
+        )
+
+
+def _from_the_hub() -> Path:
+    from huggingface_hub import hf_hub_download
+
+    folder = _snapshots()[0]
+    for name in _faulty(folder):
+        # A damaged file must go, or the hub's client would take it for the real one.
+        (folder / name).resolve().unlink(missing_ok=True)
+        (folder / name).unlink(missing_ok=True)
+        try:
+            hf_hub_download(REPOSITORY, name, revision=REVISION, cache_dir=_cache())
+        except Exception as error:  # its kinds differ between versions of the client
+            raise TunerError(
+                f"could not download {name} of {REPOSITORY} from Hugging Face "
+                f"({str(error).strip().partition('.')[0]:.200}). Try again, or copy {CONFIG} and "
+                f"{TENSORS} from another machine and run `tuner download --from FOLDER`"
+            ) from error
+    check(folder)
+    return folder
+
+
+def _faulty(folder: Path) -> list[str]:
+    return [name for name, digest in DIGESTS.items() if _digest(folder / name) != digest]
+
+
+def _digest(path: Path) -> str | None:
+    if not path.is_file():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _holds_files(folder: Path) -> bool:
+    return all((folder / name).is_file() for name in DIGESTS)
+
+
+def _named_folder() -> Path | None:
+    named = os.environ.get(FOLDER_VARIABLE)
+    return Path(named).expanduser().absolute() if named else None
+
+
+def _snapshots() -> list[Path]:
+    """Our revision's folder, then those of other revisions that hold the very same files."""
+    root = _cache() / f"models--{REPOSITORY.replace('/', '--')}" / "snapshots"
+    others = (f.parent for f in root.glob(f"*/{TENSORS}") if f.resolve().name == DIGESTS[TENSORS])
+    return [root / REVISION, *sorted(others)]
+
+
+def _cache() -> Path:
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    return Path(HF_HUB_CACHE)
