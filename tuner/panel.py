@@ -27,9 +27,11 @@ class Panel:
     groups: np.ndarray  # (S, number of id columns) each id's code, or -1 for a new value
     start: int = 0  # steps from the start of the job's data to column 0; may be negative
     days: np.ndarray | None = None  # (T + reach,) int32: each step's local date, in days from 1970
-    # (R, T + reach) int16: per region, the public holiday in each step. A code stands for the same
-    # holiday in every year and region, and 0 for none. Codes are scattered over 1 to 32,767.
+    # (R, T + reach) int16: per region, the public holiday in each step, or else, for steps of up
+    # to a day, the nearest within three days. A code stands for the same holiday in every year and
+    # region, and 0 for none. Codes are scattered over 1 to 32,767.
     holidays: np.ndarray | None = None
+    holiday_offsets: np.ndarray | None = None  # (R, T + reach) int8: days since it; -1 on its eve
     regions: np.ndarray | None = None  # (S,) each series' row of `holidays`
     weight: np.ndarray | None = None  # (S, T) float32: each value's weight in the metric
 
@@ -48,7 +50,7 @@ class Panel:
 
     def between(self, first: int, stop: int) -> "Panel":
         """A view of columns first..stop-1, and of what is known in advance beyond them."""
-        ahead = slice(first, stop + self.reach)
+        ahead, offsets = slice(first, stop + self.reach), self.holiday_offsets
         return replace(
             self,
             y=self.y[:, first:stop],
@@ -58,6 +60,7 @@ class Panel:
             start=self.start + first,
             days=None if self.days is None else self.days[ahead],
             holidays=None if self.holidays is None else self.holidays[:, ahead],
+            holiday_offsets=None if offsets is None else offsets[:, ahead],
             weight=None if self.weight is None else self.weight[:, first:stop],
         )
 

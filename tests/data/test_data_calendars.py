@@ -20,8 +20,9 @@ def steady(start, periods, freq="D", **columns):
 
 
 def holidays_of(dataset, row=0):
-    codes = dataset.panel.holidays[dataset.panel.regions[row]]
-    columns = np.flatnonzero(codes)
+    region = dataset.panel.regions[row]
+    codes, offsets = dataset.panel.holidays[region], dataset.panel.holiday_offsets[region]
+    columns = np.flatnonzero((codes > 0) & (offsets == 0))
     return dict(zip(dataset.times(columns).strftime("%m-%d"), codes[columns], strict=True))
 
 
@@ -44,6 +45,13 @@ def test_holidays_keep_their_code_when_observed_and_in_later_reads(read):
     assert holidays_of(read_history(dataset.schema, steady("2030-12-23", 1))) == {
         "12-25": christmas
     }
+
+
+def test_days_around_a_holiday_see_it_even_beyond_the_panel(read):
+    panel = read(steady("2024-06-22", 10), holidays="US").panel
+    assert panel.holiday_offsets[0].tolist() == [3, *[0] * 8, -3, -2, -1]
+    assert panel.holidays[0, -4:].tolist() == [0, *[holiday_code("Independence Day")] * 3]
+    assert not read(steady("1950", 5), holidays="DE").panel.holidays.any()
 
 
 @pytest.mark.parametrize(

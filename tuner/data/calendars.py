@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 REGION = r"([A-Za-z]{2,3})(?:[-_](.+))?"
 # What sets a day in lieu, or an estimated date, apart from the holiday's plain name.
 QUALIFIERS = r" \([^)]*\)|^Alternative holiday for "
+NEAR_DAYS = 3
 LIKE_A_REGION = "Write an ISO code, such as US or DE-BY"
 
 
@@ -35,8 +36,11 @@ def dated(panel: Panel, schema: Schema) -> Panel:
     if schema.grid.unit == "integer":
         return panel
     days = local_days(schema.grid, first, stop)
-    holidays = [_holidays(region, schema.grid, first, days) for region in schema.holidays]
-    return replace(panel, days=days, holidays=np.stack(holidays) if holidays else None)
+    if not schema.holidays:
+        return replace(panel, days=days)
+    regions = [_holidays(region, schema.grid, first, days) for region in schema.holidays]
+    codes, offsets = map(np.stack, zip(*regions, strict=True))
+    return replace(panel, days=days, holidays=codes, holiday_offsets=offsets)
 
 
 def local_days(grid: Grid, first: int, stop: int) -> np.ndarray:
@@ -92,19 +96,24 @@ def holiday_code(name: str) -> int:
     return 1 + zlib.crc32(re.sub(QUALIFIERS, "", name).encode()) % np.iinfo(np.int16).max
 
 
-def _holidays(region: str, grid: Grid, first: int, days: np.ndarray) -> np.ndarray:
-    """The code of each step: that of its date, or of the first holiday among its dates."""
+def _holidays(
+    region: str, grid: Grid, first: int, days: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each step's holiday and the days since it. A long step has the first among its dates."""
     ends = (days[[0, -1]] + np.array([-7, 7])).astype("M8[D]").astype("M8[Y]").astype(int) + 1970
     calendar = _calendar(region, range(ends[0], ends[1] + 1)) or {}
     names = {date: calendar[date].split("; ")[0] for date in sorted(calendar)}
     dates = np.array(list(names), "M8[D]")
-    codes = pd.Series([holiday_code(name) for name in names.values()], dtype=np.int16)
     if grid.duration <= DAY:
-        keys, wanted = dates.astype(np.int64), days
+        keys, wanted, near = dates.astype(np.int64), days, NEAR_DAYS
     else:
         evenings = pd.DatetimeIndex(dates + np.timedelta64(DAY - 1, "us"))
-        keys, wanted = grid.steps(evenings), first + np.arange(len(days))
-    return codes.groupby(keys).first().reindex(wanted, fill_value=0).to_numpy(np.int16)
+        keys, wanted, near = grid.steps(evenings), first + np.arange(len(days)), 0
+    keys, earliest = np.unique(keys, return_index=True)
+    codes = np.array([holiday_code(name) for name in names.values()], np.int16)[earliest]
+    found = pd.Index(keys).get_indexer(wanted, "nearest", tolerance=near)
+    offsets = np.where(found < 0, 0, wanted - np.append(keys, 0)[found])
+    return np.append(codes, np.int16(0))[found], offsets.astype(np.int8)
 
 
 def _calendar(region: str, years: range | None = None) -> "HolidayBase | None":
