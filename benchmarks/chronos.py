@@ -7,13 +7,15 @@ Needs `tuner download`. With one thread it reports CPU time, which other process
 
 import argparse
 import os
+import sys
 import time
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
-from chronos import Chronos2Pipeline
 
 from tuner.family import Setup
 from tuner.models import chronos
@@ -44,7 +46,7 @@ def sample(count: int, context: int, variates: int) -> tuple[Panel, np.ndarray]:
     return panel, y[:, context:]
 
 
-def theirs(library: Chronos2Pipeline, panel: Panel) -> np.ndarray:
+def theirs(library: Any, panel: Panel) -> np.ndarray:
     inputs = [
         {
             "target": y,
@@ -75,6 +77,10 @@ def timed(forecast: Callable[[Panel], np.ndarray], panel: Panel) -> tuple[float,
 
 
 def main() -> None:
+    # This file has the library's name, and would be found in its place.
+    sys.path[:] = [entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent]
+    from chronos import Chronos2Pipeline
+
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--tokens", type=int, default=6000, help="per shape")

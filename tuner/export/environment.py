@@ -10,7 +10,7 @@ from importlib.metadata import distribution, packages_distributions, version
 from pathlib import Path
 
 import tuner
-from tuner.family import Family
+from tuner.family import BUILT_IN_MODELS, Family
 
 # The skinny build of MLflow loads and serves models, at a fraction of the size.
 ALWAYS = (
@@ -21,10 +21,11 @@ ALWAYS = (
     "pydantic",
     "charset-normalizer",
     "python-calamine",
+    "typing-extensions",
 )
 
 
-def gather(families: Collection[Family], code: Path) -> list[str]:
+def gather(families: Collection[Family], code: Path, *, has_holidays: bool = False) -> list[str]:
     """Copy our package and the user's own modules into `code`; return the exact requirements."""
     package = Path(tuner.__file__).parent
     _copy(package, code, (".py", ".yaml", ".html", ".txt"))
@@ -32,6 +33,8 @@ def gather(families: Collection[Family], code: Path) -> list[str]:
     if not (package / "search_spaces").is_dir():
         _copy(package.parent / "search_spaces", code / "tuner", (".yaml",))
     needed = {*ALWAYS, *(name for family in families for name in family.traits.forecasts_with)}
+    if has_holidays:
+        needed.add("holidays")
     if own := [family for family in families if not family.is_built_in]:
         needed |= _carry(own, code)
     # No index offers a local build such as 2.13.0+cpu, and the plain version accepts it.
@@ -49,8 +52,7 @@ def _carry(families: list[Family], code: Path) -> set[str]:
     waiting = [*own, *(name for family in families for name in _imports(family.source or ""))]
     while waiting:
         imported = waiting.pop()
-        if imported.startswith("tuner.models"):
-            needed.add("torch")
+        needed.update(_brought_by(imported))
         name = imported.partition(".")[0]
         if name in seen or name in sys.stdlib_module_names:
             continue
@@ -65,6 +67,14 @@ def _carry(families: list[Family], code: Path) -> set[str]:
     return needed
 
 
+def _brought_by(imported: str) -> tuple[str, ...]:
+    """What a forecast needs if it is built on one of our families. The helpers need only NumPy."""
+    part = imported.removeprefix("tuner.models.").partition(".")[0]
+    if not imported.startswith("tuner.models.") or part not in (*BUILT_IN_MODELS, "neural"):
+        return ()
+    return ("torch",) if part == "neural" else Family(part).traits.forecasts_with
+
+
 def _is_published(name: str) -> bool:
     origin = json.loads(distribution(name).read_text("direct_url.json") or "{}")
     return not origin.keys() & {"dir_info", "vcs_info"}
@@ -75,7 +85,7 @@ def _imports(source: str | bytes) -> Iterator[str]:
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-            yield node.module
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
 
 
 def _copy(source: Path, into: Path, suffixes: tuple[str, ...]) -> list[Path]:

@@ -9,22 +9,36 @@ from contextlib import contextmanager
 from pathlib import Path
 
 NEARLY_FULL_BYTES = 2**20
+SET_ASIDE = ".replaced-by-tuner"
 DISK_FULL = "the disk is full. Free some space, then run `tuner resume`"
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yields a new path for a file or folder, and moves it over `path` once it is whole."""
+    """Yields a new path for a file or folder, and moves it over `path` once it is whole.
+
+    A folder takes two renames. Between them the old one lies beside `path`, where no clean-up
+    reaches it; if the process dies there, the next call puts it back.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=path.parent) as scratch:
-        draft = Path(scratch, path.name)
+        draft, old = Path(scratch, path.name), path.with_name(f"{path.name}{SET_ASIDE}")
+
+        def settle() -> None:
+            if old.is_dir():
+                old.rename(tempfile.mkdtemp(dir=scratch) if path.exists() else path)
+
+        settle()
         yield draft
-        if draft.is_file():
-            with draft.open("rb") as file:
-                os.fsync(file.fileno())
-        elif path.is_dir():
-            path.rename(Path(scratch, f"{path.name}.old"))
-        draft.replace(path)
+        try:
+            if draft.is_file():
+                with draft.open("rb") as file:
+                    os.fsync(file.fileno())
+            elif path.is_dir():
+                path.rename(old)
+            draft.replace(path)
+        finally:
+            settle()
 
 
 def link_or_copy(source: str | Path, target: str | Path) -> None:

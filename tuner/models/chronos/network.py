@@ -18,7 +18,7 @@ from torch.nn.functional import scaled_dot_product_attention
 
 from tuner.errors import InputError
 from tuner.models.chronos.matrices import TOKENS_AT_ONCE, chosen_precision, product
-from tuner.models.chronos.weights import CONFIG, TENSORS
+from tuner.models.chronos.weights import CONFIG, TENSORS, remedy_for
 
 Read = Callable[[str], Tensor]  # a published tensor, by its name
 
@@ -38,10 +38,8 @@ def shared_network(folder: Path, device: str) -> "Network":
                 with safe_open(folder / TENSORS, "pt", device) as file:
                     _loaded[key] = Network(file.get_tensor, json.loads(config), precision)
             except (SafetensorError, json.JSONDecodeError) as error:
-                raise InputError(
-                    f"the Chronos-2 weights in {folder} are damaged ({error}); "
-                    "delete that folder and run `tuner download`"
-                ) from None
+                fault = f"the weights in {folder} are damaged ({error})"
+                raise InputError(f"{fault}; {remedy_for(folder)}") from None
         return _loaded[key]
 
 

@@ -26,24 +26,25 @@ under the Apache License 2.0, which is in LICENSE.txt.
 @dataclass(frozen=True)
 class Weights:
     name: str = "chronos-2"
-    _used: list[Path] = field(default_factory=list)
+    _used: list[Path] = field(default_factory=list)  # the latest first
 
     def find(self) -> Path | None:
         # A folder that was used may have gone since, as the draft of an export does.
         published = [named] if (named := _named_folder()) else _snapshots()
-        return next(filter(_holds_files, [*reversed(self._used), *published]), None)
+        return next(filter(_holds_files, [*self._used, *published]), None)
 
     def fetch(self) -> Path:
         return self.find() or download()
 
     def use(self, folder: Path) -> None:
-        self._used.append(folder.absolute())
+        folder = folder.absolute()
+        self._used[:] = [folder, *(other for other in self._used if other != folder)]
 
-    def place(self, source: Path, target: Path) -> None:
-        check(source)
+    def place(self, source: Path, target: Path, *, link: bool) -> None:
+        _check(source, remedy_for(source))
         target.mkdir()
         for name in DIGESTS:
-            link_or_copy((source / name).resolve(), target / name)
+            (link_or_copy if link else shutil.copyfile)((source / name).resolve(), target / name)
         shutil.copyfile(Path(__file__).with_name("LICENSE.txt"), target / "LICENSE.txt")
         (target / "NOTICE.txt").write_text(NOTICE)
 
@@ -53,39 +54,42 @@ WEIGHTS = Weights()
 
 def download(source: Path | None = None) -> Path:
     """Have checked files where `find` looks: from `source`, or else from Hugging Face."""
+    named = _named_folder()
     if source:
-        check(source)
-    if named := _named_folder():
-        if not source:
-            check(named)
-            return named
-    elif not source:
-        return next((f for f in _snapshots()[:1] if not _faulty(f)), None) or _from_the_hub()
-    folder = named or _snapshots()[0]
-    for name in _faulty(folder):
-        with replacing(folder / name) as draft:
-            shutil.copyfile(source / name, draft)
-    return folder
+        _check(source, f"name a folder that holds {CONFIG} and {TENSORS} of {REPOSITORY}")
+        folder = named or _snapshots()[0]
+        for name in _faulty(folder):
+            with replacing(folder / name) as draft:
+                shutil.copyfile(source / name, draft)
+        return folder
+    if named:
+        _check(named, remedy_for(named))
+        return named
+    return _from_the_hub()
 
 
-def check(folder: Path) -> None:
+def remedy_for(folder: Path) -> str:
+    """What to do about missing or damaged files in a folder that `find` may give."""
+    if folder == _named_folder():
+        return f"set {FOLDER_VARIABLE} to another folder, or unset it and run `tuner download`"
+    if folder in _snapshots():
+        return "run `tuner download`"
+    return f"delete {folder} and run `tuner download`"
+
+
+def _check(folder: Path, remedy: str) -> None:
     if faulty := _faulty(folder):
         file = folder / faulty[0]
         fault = "is damaged, or is not Chronos-2's" if file.exists() else "is missing"
-        remedy = "Run `tuner download`"
-        if folder == _named_folder():
-            remedy = f"Unset {FOLDER_VARIABLE} and run `tuner download`"
-        raise InputError(
-            f"{file} {fault}. {remedy}, or `tuner download --from FOLDER` with "
-            f"{CONFIG} and {TENSORS} of {REPOSITORY} in that folder"
-        )
+        raise InputError(f"{file} {fault}; {remedy}")
 
 
 def _from_the_hub() -> Path:
     from huggingface_hub import hf_hub_download
 
     folder = _snapshots()[0]
-    for name in _faulty(folder):
+    faulty = _faulty(folder)
+    for name in faulty:
         # A damaged file must go, or the hub's client would take it for the real one.
         (folder / name).resolve().unlink(missing_ok=True)
         (folder / name).unlink(missing_ok=True)
@@ -97,7 +101,8 @@ def _from_the_hub() -> Path:
                 f"({str(error).strip().partition('.')[0]:.200}). Try again, or copy {CONFIG} and "
                 f"{TENSORS} from another machine and run `tuner download --from FOLDER`"
             ) from error
-    check(folder)
+    if faulty:
+        _check(folder, "the download went wrong, so run `tuner download` again")
     return folder
 
 
