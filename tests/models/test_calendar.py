@@ -37,6 +37,7 @@ def shops(setup: Setup = SETUP) -> Panel:
         groups=np.arange(3)[:, None],
         days=(FIRST + steps).astype(np.int32),
         holidays=holidays,
+        holiday_offsets=np.zeros(holidays.shape, np.int8),
         regions=np.zeros(3, int),
     )
 

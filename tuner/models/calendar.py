@@ -135,7 +135,7 @@ def _holiday_keys(panel: Panel) -> np.ndarray:
     """(R, T + reach) one number for the holiday, the days since it and the weekend; else 0."""
     codes = np.asarray(panel.holidays, np.int32)
     is_weekend = ~np.is_busday(np.asarray(panel.days).astype("datetime64[D]"))
-    offsets = getattr(panel, "holiday_offsets", 0)
+    offsets = np.asarray(panel.holiday_offsets)
     return np.where(codes > 0, codes * KINDS + 2 * (offsets + DAYS_AROUND) + is_weekend, 0)
 
 

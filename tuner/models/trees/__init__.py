@@ -1,5 +1,53 @@
-"""Gradient-boosted trees."""
+"""Gradient-boosted trees over a linear start: one model for every series and step ahead."""
 
-from tuner.family import Traits
+from tuner.family import (
+    Cost,
+    DataSize,
+    Forecaster,
+    Narrowing,
+    Params,
+    Setup,
+    Shape,
+    Trainer,
+    Traits,
+)
+from tuner.panel import Arrays, Panel
 
-TRAITS = Traits()
+
+def _cost(params: Params, size: DataSize) -> Cost:
+    rows = min(params["rows"], size.series * size.length * size.horizon)
+    features = 40 + 3 * min(size.covariates, 16)
+    boosting = params["rounds"] * (2e-4 + 1e-5 * params["leaves"] + 1.5e-9 * rows * features)
+    point = 4e-6 + 3e-8 * params["rounds"]
+    return Cost(fit=0.05 + 3e-7 * rows * features + boosting, step=0, forecast=point * size.horizon)
+
+
+def _narrow(shape: Shape) -> dict[str, Narrowing]:
+    return {
+        "calendar": Narrowing(only=None if shape.has_calendar else "none"),
+        "ids": Narrowing(only=False if shape.size.series == 1 else None),
+    }
+
+
+TRAITS = Traits(
+    trains_with=("lightgbm",),
+    forecasts_with=("lightgbm",),
+    runs_on="cpu",
+    preload=("tuner.models.trees.training",),
+    cost=_cost,
+    narrow=_narrow,
+    effort="rows",
+    is_default=True,
+)
+
+
+def trainer(panel: Panel, params: Params, setup: Setup, state: Arrays | None = None) -> Trainer:
+    from tuner.models.trees.training import TreeTrainer
+
+    return TreeTrainer(panel, params, setup)
+
+
+def forecaster(weights: Arrays, params: Params, setup: Setup) -> Forecaster:
+    from tuner.models.trees.forecasting import TreeForecaster
+
+    return TreeForecaster(weights, params, setup)
