@@ -63,7 +63,7 @@ def with_calendar(panel: Panel, setup: Setup, weights: Arrays) -> Panel:
             angle = 2 * np.pi * share_of(panel, unit)
             columns += [wave(n * angle) for n in harmonics for wave in (np.sin, np.cos)]
     if "last_year" in inputs:
-        columns.append(_last_year(panel, setup))
+        columns.append(last_year(panel, setup))
     if not columns:
         return panel
     added = [np.broadcast_to(column, panel.known.shape[:2])[..., None] for column in columns]
@@ -120,7 +120,7 @@ def _weeks(setup: Setup, count: int) -> int:
     return count * round(setup.year / WEEKS)
 
 
-def _last_year(panel: Panel, setup: Setup) -> np.ndarray:
+def last_year(panel: Panel, setup: Setup) -> np.ndarray:
     """(S, T + reach) targets from as many years back as put them before any origin."""
     before = columns = columns_a_year_before(panel, setup)
     latest = np.arange(before.shape[1]) - setup.horizon
