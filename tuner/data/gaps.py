@@ -40,8 +40,7 @@ def review_gaps(rows: Rows, panel: Panel, targets: int) -> None:
     """Refuse to guess what mostly absent rows mean, and report the gaps that remain."""
     options, gaps = rows.options, count_gaps(panel)
     if options.absent == "zero":
-        unknown = " Their covariates are missing." if options.known or options.past else ""
-        rows.table.note(f"Read absent rows as zero.{unknown}")
+        rows.table.note("Read absent rows as zero.")
     if not gaps:
         return
     seen = ~np.isnan(panel.y)

@@ -29,7 +29,8 @@ def label_text(value: Any) -> str:
     """7, 7.0 and "7" are one label, as are texts that are only spaced differently."""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    return " ".join(str(value).split())
+    is_null = value is None or value is pd.NA or value != value
+    return "" if is_null else " ".join(str(value).split())
 
 
 def label_texts(labels: pd.Index) -> list[str]:
@@ -63,16 +64,23 @@ def positions(wanted: Iterable[Any], among: Iterable[Any]) -> np.ndarray:
 
 def read_owners(table: Table, names: list[str]) -> Owners:
     codes, count = np.zeros(len(table), np.int32), 1
+    blanks = {}
     for name in names:
         column, levels = encode(table[name])
         if (blank := column < 0).any():
-            raise table.refuse(name, blank, "names no series. Fill it in or remove the row.")
+            blanks[name], column, levels = blank, column + 1, ["", *levels]
         if count == 1:
             codes, count = column, len(levels)
         else:
             codes, pairs = pd.factorize(codes.astype(np.int64) * len(levels) + column, sort=True)
             count = len(pairs)
         limits.enforce(count, limits.MAX_SERIES, f"series named by {listing(names)}", "Check --id.")
+    for name, blank in blanks.items():
+        # One part of an id may be blank, but not by a slip, nor to mean "as above".
+        lone = (np.bincount(codes) == 1)[codes] & (count < len(table) / 2 and not table.newer)
+        nameless = np.all(list(blanks.values()), axis=0) & (len(blanks) == len(names))
+        if (bad := blank if lone[~blank].all() else nameless | (blank & lone)).any():
+            raise table.refuse(name, bad, "names no series. Fill it in or remove the row.")
     example = np.empty(count, np.int64)
     example[codes] = np.arange(len(codes), dtype=np.int32)
     return Owners(codes, {name: pd.Index(table[name].array[example]) for name in names}, count)
@@ -83,7 +91,8 @@ def labels_to_json(labels: pd.Index) -> dict[str, Any]:
         categories = labels_to_json(labels.categories)
         return {"categories": categories, "ordered": labels.ordered, "codes": labels.codes.tolist()}
     plain = [v if isinstance(v, str | int | float) else str(v) for v in labels.tolist()]
-    return {"dtype": str(labels.dtype), "values": plain}
+    values = [None if null else v for v, null in zip(plain, labels.isna(), strict=True)]
+    return {"dtype": str(labels.dtype), "values": values}
 
 
 def labels_from_json(stored: dict[str, Any]) -> pd.Index:

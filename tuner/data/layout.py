@@ -10,14 +10,13 @@ from tuner.data.formats.header import VALUE
 from tuner.data.labels import read_owners
 from tuner.data.numbers import ANY_NUMBER, holds_numbers
 from tuner.data.table import UNNAMED, Table, as_text, listing, matches, name_key
-from tuner.data.time.dates import WrittenTimes
-from tuner.data.time.split_times import PARTS
-from tuner.data.time.times import DATE_WORDS, Stamps
+from tuner.data.time.dates import YEAR, WrittenTimes, split_years
+from tuner.data.time.split_times import PERIOD_WORDS, named_parts
+from tuner.data.time.times import Stamps, names_time
 from tuner.errors import InputError
 from tuner.spec import DataOptions
 
 ROLES = ("time", "target", "id", "known", "past", "static")
-STEP_WORDS = ("t", "step", "index", "year", "yr", "jahr", "année", "año")
 COMPACT_DATE = r"(?:1[7-9]|20)\d\d(?:0[1-9]|1[0-2])(?:[0-2]\d|3[01])(?:\d\d){0,3}"
 MAX_ID_CANDIDATES = 6
 EVERY_COLUMN = ["*"]
@@ -39,19 +38,20 @@ def infer_time(table: Table, free: list[str]) -> list[str]:
     if (usual := table.find("ds")) in free:
         return [str(usual)]
     dates = [name for name in free if holds_dates(table.columns[name])]
-    parts = [name for part in PARTS for name in free if name_key(name) == part]
+    parts = named_parts(free)
     if len(dates) == 1:
         clocks = [name for name in free if name not in dates and _holds_clock(table.columns[name])]
-        hours = [name for name in parts if name_key(name) in ("hour", "minute")]
+        hours = [parts[part] for part in ("hour", "minute") if part in parts]
+        hours = hours or [name for name in free if _divides_days(table, name, dates[0])][:1]
         timed = re.search(r"[1-9]\d?:\d\d|:\d?[1-9]", " ".join(_first_texts(table[dates[0]])))
         found = dates if timed else dates + (clocks[:1] or hours)
-    elif not dates and parts and name_key(parts[0]) == "year":
-        keys = [name_key(name) for name in parts]
-        coarser = ("quarter", "week") if "month" in keys else ()
-        found = [name for name, key in zip(parts, keys, strict=True) if key not in coarser]
+    elif not dates and "year" in parts:
+        coarser = ("quarter", "week") if "month" in parts else ()
+        found = [name for part, name in parts.items() if part not in coarser]
     else:
         named = [name for name in free if names_time(name)]
-        candidates = dates or named
+        first = free[:1] if len(table.columns) == 2 else []
+        candidates = dates or named or [name for name in first if holds_years(table[name])]
         if len(candidates) != 1:
             raise InputError(
                 "Cannot tell which column holds the time. Name it with --time: "
@@ -86,6 +86,13 @@ def infer_id(table: Table, free: list[str], stamps: Stamps, options: DataOptions
     if len(table) < 1.2 * len(stamps.values) or (options.aggregate and not options.freq):
         return []
     candidates = [name for name in free if _could_be_id(table[name], len(table))]
+    full = [name for name in candidates if (as_text(table[name].drop_duplicates()) != "").all()]
+    if ids := _smallest_id(table, full, stamps):
+        return ids
+    return _smallest_id(table, candidates, stamps) if full and full != candidates else []
+
+
+def _smallest_id(table: Table, candidates: list[str], stamps: Stamps) -> list[str]:
     if len(candidates) > MAX_ID_CANDIDATES:
         return []
     for size in range(1, len(candidates) + 1):
@@ -123,16 +130,25 @@ def holds_dates(column: pd.Series) -> bool:
         return False
     if _share(texts, ANY_NUMBER):
         return _share(texts, COMPACT_DATE) > 0.5
-    readings = WrittenTimes(as_text(pd.Series(texts))).readings
-    return any(times.notna().mean() > 0.5 for times in readings.values())
+    cells = as_text(pd.Series(texts))
+    readings = WrittenTimes(cells).readings
+    dated = any(times.notna().mean() > 0.5 for times in readings.values())
+    return dated or split_years(cells[matches(cells, VALUE)]) is not None
 
 
-def names_time(name: str) -> bool:
-    return name_key(name) in STEP_WORDS or re.search(DATE_WORDS, name) is not None
+def holds_years(column: pd.Series) -> bool:
+    return _share(_first_texts(column)[:3], YEAR) > 0.6
+
+
+def _divides_days(table: Table, name: str, date: str) -> bool:
+    if not re.search(PERIOD_WORDS, name) or _share(_first_texts(table[name]), r"\d+") < 1:
+        return False
+    dates, numbers = (table[column].array[:10_000].tolist() for column in (date, name))
+    return len(set(zip(dates, numbers, strict=True))) > 1.5 * len(set(dates))
 
 
 def _holds_clock(column: pd.Series) -> bool:
-    return _share(_first_texts(column), r"(?:0 days )?\d\d?(?::\d\d|\.\d\d\.\d\d).{0,10}") == 1
+    return _share(_first_texts(column), r"(?:0 days )?\d\d?(?::\d\d|\.\d\d\.\d\d).{0,14}") == 1
 
 
 def _first_texts(column: pd.Series) -> list[str]:
@@ -146,13 +162,16 @@ def _share(texts: list[str], pattern: str) -> float:
 
 
 def _could_be_id(column: pd.Series, rows: int) -> bool:
-    if column.dtype.kind in "fmM" or column.hasnans or not 1 < column.nunique() <= rows / 2:
+    if column.dtype.kind in "fmM" or not 1 < column.nunique(dropna=False) <= rows / 2:
         return False
-    return not matches(as_text(column.drop_duplicates()), r"-?\d*[.,]\d+|").any()
+    return not matches(as_text(column.drop_duplicates()), r"-?\d*[.,]\d+").any()
 
 
 def _tells_rows_apart(table: Table, names: list[str], stamps: Stamps) -> bool:
     """Allows a few duplicates, which are then reported as duplicates."""
-    owners = read_owners(table, names)
+    try:
+        owners = read_owners(table, names)
+    except InputError:  # blanks leave a row without a name
+        return False
     cells = owners.codes.astype(np.int64) * len(stamps.values) + stamps.codes
     return owners.count <= len(table) / 2 and len(pd.unique(cells)) > 0.99 * len(table)

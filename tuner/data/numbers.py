@@ -22,6 +22,7 @@ SPELLING = {
 ANY_NUMBER = "|".join(SPELLING.values())
 BARE_NUMBER = r"-?\d+(?:[.,]\d+)?"  # the usual cell, which spares wide tables the rest
 CURRENCY = "[$€£¥₹]"
+FLAG = r"(\d) ?(?:[*#†]+|[(\[][a-z]{1,2}[)\]]| [bdepru]{1,2})$"  # provisional, estimated, revised
 UNIT = r"[a-z%°µμ$€£¥₹][a-z/°$€]{0,7}"
 
 
@@ -62,7 +63,7 @@ def holds_numbers(column: pd.Series, options: DataOptions) -> bool:
     filled = ~_blank(texts, options)
     if not filled.any():
         return False
-    numeric = matches(_without_unit(texts[filled])[0], ANY_NUMBER)
+    numeric = matches(_without_flags(_without_unit(texts[filled])[0]), ANY_NUMBER)
     rows = counts.to_numpy()[filled]
     return bool(numeric.mean() > 0.5 or rows[~numeric].sum() <= min(2, rows.sum() / 10))
 
@@ -100,11 +101,15 @@ def _from_text(table: Table, name: str, options: DataOptions) -> np.ndarray:
     texts, unit = _without_unit(texts)
     if unit:
         table.note(f"Read {name!r} without its unit {unit!r}.")
+    if (flagged := (bare := _without_flags(texts)) != texts).any():
+        table.note(f"Read {flagged.sum():,} values of {name!r} without their status flags.")
+        texts = bare
     mark = _decimal_mark(table, name, texts, options)
     if (bad := ~blank & ~matches(texts, rf"{SPELLING[mark]}|[+-]?inf(?:inity)?")).any():
-        raise table.refuse(
-            name, bad, "is not a number. Fix it, or declare it with --missing if it marks a gap."
-        )
+        fix = "Fix it, or declare it with --missing if it marks a gap."
+        if re.search(r"\d", texts.iloc[bad.argmax()]):
+            fix = "Write it like the others, without a flag or unit of its own."
+        raise table.refuse(name, bad, f"is not a number. {fix}")
     digits = texts.str.replace(f"[^a-z0-9{mark}+-]", "", regex=True).str.replace(",", ".")
     return _to_floats(digits)
 
@@ -137,6 +142,10 @@ def _without_unit(texts: pd.Series) -> tuple[pd.Series, str]:
     pattern = rf"^(-?){re.escape(unit)} ?" if found[1] else rf"(\d) ?{re.escape(unit)}$"
     bare = texts.str.replace(pattern, r"\1", regex=True)
     return (bare, unit) if (bare != texts).sum() == len(filled) else (texts, "")
+
+
+def _without_flags(texts: pd.Series) -> pd.Series:
+    return texts if matches(texts, r".*\d|").all() else texts.str.replace(FLAG, r"\1", regex=True)
 
 
 def _decimal_mark(table: Table, name: str, texts: pd.Series, options: DataOptions) -> str:

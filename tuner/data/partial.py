@@ -19,6 +19,9 @@ def in_partial_ends(rows: Rows, observed: np.ndarray) -> np.ndarray:
     partial = np.zeros(len(observed), bool)
     if len(lasts) + 1 < FEWEST_STEPS or len(times) < 2 * len(lasts):
         return partial
+    inner = observed & (rows.steps == steps[lasts[len(lasts) // 2]])
+    if np.bincount(rows.owners.codes[inner]).max() == 1 < inner.sum():
+        return partial  # the series are as coarse as the step, and only fall on different days
     pauses = (times[lasts + 1] - times[lasts]).sort_values()
     pause = pauses[round(0.9 * (len(pauses) - 1))]
     counts = np.unique(rows.steps[observed], return_counts=True)[1]

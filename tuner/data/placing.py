@@ -28,14 +28,18 @@ def place_first_rows(source: Source, options: DataOptions) -> tuple[Rows, dict[s
     table, options = unpivot(load_table(source, options), options)
     roles = layout.named_columns(table, options)
 
+    aside = [
+        table.require(n, role) for role in ("weight", "benchmark") if (n := getattr(options, role))
+    ]
+
     def free() -> list[str]:
-        taken = {name for names in roles.values() for name in names}
+        taken = {name for names in (*roles.values(), aside) for name in names}
         return [name for name in table.columns if name not in taken]
 
     roles["time"] = roles["time"] or layout.infer_time(table, free())
     table = without_footer(table, roles["time"][0])
     roles["target"] = roles["target"] or layout.infer_target(table, free(), options)
-    timed = with_joined_time(table, roles["time"])
+    timed = with_joined_time(table, roles["time"], options)
     stamps = read_stamps(timed, time_name(roles["time"]), options)
     roles["id"] = roles["id"] or layout.infer_id(table, free(), stamps, options)
     _refuse_clashes([*roles["id"], stamps.name], several_targets=len(roles["target"]) > 1)
@@ -49,11 +53,15 @@ def place_first_rows(source: Source, options: DataOptions) -> tuple[Rows, dict[s
 
 def _grid(table: Table, stamps: Stamps, options: DataOptions) -> Grid:
     if options.freq:
-        return requested_grid(stamps.values, options.freq, resample=options.aggregate is not None)
-    if stamps.values.min() == stamps.values.max():
+        grid = requested_grid(stamps.values, options.freq, resample=options.aggregate is not None)
+    elif stamps.values.min() == stamps.values.max():
         raise InputError(f"Column {stamps.name!r} holds only one time. Check --time.")
-    grid = infer_grid(stamps.values)
-    if grid.unit == "business":
+    else:
+        grid = infer_grid(stamps.values)
+    if grid.periods:
+        leap = "" if grid.periods.earliest else ", and every year as 52 weeks: none has 53 so far"
+        table.note(f"Read the times as the {grid.freq} periods of a retail calendar{leap}.")
+    if grid.unit == "business" and not options.freq:
         table.note("No time falls on a weekend, so steps are business days; --freq D overrides.")
     return grid
 

@@ -29,12 +29,11 @@ class Rows:
     ) -> "Rows":
         if (off := ~grid.holds(stamps.values)).any():
             if not (options.freq and options.aggregate):
-                raise table.refuse(
-                    stamps.name,
-                    off[stamps.codes],
-                    f"is off the regular step ({grid.freq}). Fix it, or resample with --freq and "
-                    "--aggregate.",
-                )
+                fix = "resample with --freq and --aggregate"
+                if grid.periods:
+                    fix = "start a new job on these data, if it follows a 53rd week"
+                problem = f"is off the regular step ({grid.freq}). Fix it, or {fix}."
+                raise table.refuse(stamps.name, off[stamps.codes], problem)
             table.note(f"Resampled to {grid.freq} by the {options.aggregate} of each step.")
         return cls(table, stamps, owners, grid, options, grid.steps(stamps.values)[stamps.codes])
 

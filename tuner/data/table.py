@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
 
@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 from tuner.errors import InputError
 
 UNNAMED = "Unnamed: "
+HEADER = "(header)"  # stands for the column of a value that came from the header
 TEXT = pd.StringDtype("pyarrow")
 ASCII = "[ -~]*"
 
@@ -27,6 +28,9 @@ class Table:
     repeated: frozenset[str] = frozenset()  # names that head more than one column
     notes: list[str] = field(default_factory=list)
     settled: dict[str, str] = field(default_factory=dict)  # options that the content decided
+    newer: bool = False  # than the job, whose options it is read by
+    levels: pd.MultiIndex | None = None  # two header rows, which are joined in the names
+    origin: Callable[[str, int], dict[str, object]] | None = None  # `cells`, once reshaped
 
     @classmethod
     def of(cls, named: Iterable[tuple[str, pd.Series]], rows: range | np.ndarray) -> "Table":
@@ -66,7 +70,15 @@ class Table:
 
     def take(self, positions: np.ndarray | slice) -> "Table":
         columns = {name: column.iloc[positions] for name, column in self.columns.items()}
-        return replace(self, columns=columns, rows=np.asarray(self.rows)[positions])
+        taken = replace(self, columns=columns, rows=np.asarray(self.rows)[positions])
+        if self.origin is None:
+            return taken
+        before = np.arange(len(self))[positions]
+        return replace(taken, origin=lambda name, position: self.cells(name, before[position]))
+
+    def cells(self, name: str, position: int) -> dict[str, object]:
+        """The user's own columns and values behind a cell."""
+        return self.origin(name, position) if self.origin else {name: self[name].iloc[position]}
 
     def note(self, text: str) -> None:
         if text not in self.notes:
@@ -75,10 +87,17 @@ class Table:
     def refuse(self, name: str, bad: np.ndarray, problem: str) -> InputError:
         """An error that points at the first cell of a column where `bad` holds."""
         position, count = int(bad.argmax()), int(bad.sum())
-        value = self[name].iloc[position]
-        shown = "a blank" if pd.isna(value) or value == "" else f"{str(value)!r:.60}"
+        cells = self.cells(name, position)
+        shown = " with ".join(
+            "a blank" if pd.isna(value) or value == "" else f"{str(value)!r:.60}"
+            for value in cells.values()
+        )
         more = f" (and {count - 1:,} more)" if count > 1 else ""
-        return InputError(f"Column {name!r}, row {self.rows[position]}{more}: {shown} {problem}")
+        if self.newer and "--" in problem:
+            problem += " Such options are set by `tuner run`, and hold for newer data too."
+        columns = [column for column in cells if column != HEADER]
+        where = f"Column {listing(columns)}, row {self.rows[position]}" if columns else "Header"
+        return InputError(f"{where}{more if columns else ''}: {shown} {problem}")
 
 
 def name_key(name: str) -> str:

@@ -8,7 +8,7 @@ import lzma
 import re
 import zipfile
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import groupby, islice
 from pathlib import Path
@@ -19,7 +19,7 @@ import pandas as pd
 import pyarrow as pa
 
 from tuner.data import limits
-from tuner.data.formats.header import TOP_ROWS, find_table
+from tuner.data.formats.header import TOP_ROWS, find_table, too_many_cells
 from tuner.data.table import TEXT, Table, listing
 from tuner.errors import InputError
 from tuner.spec import DataOptions
@@ -36,7 +36,8 @@ FIRST_THAT_DECODES: dict[str, Any] = {
 }
 
 
-def read_delimited(path: Path, options: DataOptions, newer: bool) -> Table:
+def read_text(path: Path, options: DataOptions, newer: bool) -> tuple[str, list[str]]:
+    """The file's text, and any note on how it was decoded."""
     named = options.encoding and options.encoding.removesuffix("-sig")  # marks are always dropped
     encodings = [named] if named and not newer else [*UNICODE, named or "cp1252"]
     content = _read_bytes(path)
@@ -45,11 +46,29 @@ def read_delimited(path: Path, options: DataOptions, newer: bool) -> Table:
         raise InputError(
             f"{path.name} is not text in {listing(encodings)}. Pass --encoding or save as UTF-8."
         )
+    guessed = not named and decoded[0].encoding not in UNICODE
+    note = "Decoded the file as cp1252 (Western); if names look wrong, pass --encoding."
+    return str(decoded[0]), [note] * guessed
+
+
+def read_delimited(text: str, path: Path, options: DataOptions) -> Table:
     # Excel's separator line and Markdown's fences turn blank, which keeps the row numbers.
-    text = re.sub(r"\A(?:sep=.|```\w*)(?=[\r\n])", "", str(decoded[0]), count=1)
+    text = re.sub(r"\A(?:sep=.|```\w*)(?=[\r\n])", "", text, count=1)
     separator, width = _separator_and_width(text)
     limits.enforce_cells(max(text.count("\n"), text.count("\r")) * width, path)
-    chunks = pd.read_csv(
+    try:
+        cells = pd.concat(_chunks(text, separator, width))
+    except pd.errors.ParserError as error:
+        if found := re.search(r"fields in line (\d+)", str(error)):
+            raise too_many_cells(found[1]) from None
+        found = re.search(r"starting at row (\d+)", str(error))
+        where = f"Row {int(found[1]) + 1}" if found else "A row"
+        raise InputError(f"{where} opens a quote that never closes. Close or remove it.") from None
+    return replace(find_table(cells, options), separator=separator)
+
+
+def _chunks(text: str, separator: str, width: int) -> Iterator[pd.DataFrame]:
+    return pd.read_csv(
         io.BytesIO(text.encode()),
         sep=separator,
         names=range(width),
@@ -59,10 +78,6 @@ def read_delimited(path: Path, options: DataOptions, newer: bool) -> Table:
         skipinitialspace=True,
         chunksize=500_000,
     )
-    table = find_table(pd.concat(chunks), options)
-    if not named and decoded[0].encoding not in UNICODE:
-        table.note("Decoded the file as cp1252 (Western); if names look wrong, pass --encoding.")
-    return replace(table, separator=separator)
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -106,7 +121,8 @@ def _separator_and_width(text: str) -> tuple[str, int]:
         return len(longest), max(Counter(longest).values(), default=0)
 
     best = max(SEPARATORS, key=merit)
-    if not merit(best)[0]:
+    aligned = sum(line.lstrip()[0].isdigit() for line in lines)
+    if min(merit(" ")[0], aligned) > 2 * merit(best)[0] or not merit(best)[0]:  # only in titles
         best = " "
     return best, max(widths[best], default=1) + 1  # room for a trailing separator further down
 

@@ -10,13 +10,17 @@ from tuner.data.formats.output import unescape_formulas
 from tuner.data.numbers import BLANKS
 from tuner.data.table import ASCII, UNNAMED, Table, as_text, matches, name_key
 from tuner.data.time.dates import MONTH_NAME
+from tuner.data.time.times import ANOTHER_TABLE, names_time
 from tuner.errors import InputError
 from tuner.spec import DataOptions
 
 TOP_ROWS = 200
 MAX_FOOTER_ROWS = 20
 # A number or a date, as opposed to a name.
-VALUE = rf"(?i:[^a-z0-9]{{0,3}}\d.*|q[1-4]\W*\d+|(?:[a-z]+,? )?(?:{MONTH_NAME})\W+\d.*)"
+VALUE = rf"(?i:[^a-z0-9]{{0,3}}\d.*|fy ?\d.*|q[1-4]\W*\d+|(?:[a-z]+,? )?(?:{MONTH_NAME})\W+\d.*)"
+# A year or a date, as opposed to another number.
+WHEN = r"\D*(?:1[7-9]|20)\d\d(?:\d\d){0,5}(?:[^\d.,].*)?|\d\d?[./ -]\w+[./ -]\d\d.*"
+METADATA = r"(?i)unit|zone|format|source|freq|updat|descr|note|comment|curren|scale|multipl|code"
 USUAL_NAMES = ("ds", "y", "unique_id", "date", "time", "timestamp", "datetime")
 
 
@@ -29,6 +33,7 @@ def find_table(cells: pd.DataFrame, options: DataOptions) -> Table:
         raise InputError("The file has no rows of data." if len(used) else "The file is empty.")
     top = np.array([np.asarray(column.array[used[:TOP_ROWS]], object) for column in columns]).T
     header, body = _header_and_body(top, options)
+    names, levels = _names(top[:body], header)
     kept = used[body:]
     if not len(kept):
         raise InputError("The file has no rows of data.")
@@ -36,10 +41,10 @@ def find_table(cells: pd.DataFrame, options: DataOptions) -> Table:
     rows = slice(kept[0], kept[-1] + 1) if unbroken else kept  # a slice copies nothing
     named = [
         (name or f"{UNNAMED}{position}", column.iloc[rows])
-        for position, (name, column) in enumerate(zip(top[header], columns, strict=True))
+        for position, (name, column) in enumerate(zip(names, columns, strict=True))
         if name or filled[position, kept].any()
     ]
-    table = replace(Table.of(named, kept + 1), from_text=True)
+    table = replace(Table.of(named, kept + 1), from_text=True, levels=levels)
     if body > 1:
         table.note(f"Took row {used[header] + 1} as the header; data start in row {kept[0] + 1}.")
     _refuse_overflow(table)
@@ -50,7 +55,7 @@ def without_footer(table: Table, time: str) -> Table:
     """Drop totals and remarks below the data: final rows that have no time."""
     if not table.from_text:
         return table
-    last = table[time].iloc[-MAX_FOOTER_ROWS:]
+    last = as_text(table[time].iloc[-MAX_FOOTER_ROWS:])
     timed = np.flatnonzero(matches(last, VALUE))
     if not len(timed) or timed[-1] == len(last) - 1:
         return table
@@ -84,25 +89,64 @@ def _header_and_body(top: np.ndarray, options: DataOptions) -> tuple[int, int]:
     wide_enough = filled.sum(axis=1) > np.median(filled[lower].sum(axis=1)) / 2
     first_full = int((values[:, value_columns].all(axis=1) & wide_enough).argmax())
     worded = words[:, value_columns].any(axis=1) & wide_enough
+    dated = matches(texts, WHEN).reshape(top.shape) & values
+    timed = dated[lower].sum(axis=0) > 0.7 * values[lower].any(axis=1).sum()
+    time, labelled = int(timed.argmax()), timed.any()
+    # The header of pandas and of central banks has a blank above the times, and metadata below it.
+    opens = ~filled[:, time] & words[:, time + 1 :].any(axis=1) & labelled
+    opens &= ~np.append(False, (worded | opens)[:-1]) & (filled | ~value_columns)[
+        :, time + 1 :
+    ].all(1)
     wanted = {name_key(name) for name in (*USUAL_NAMES, *options.time, *options.target)}
 
     def merit(row: int) -> tuple[int, ...]:
         names = {name_key(cell) for cell in top[row] if cell}
-        return len(names & wanted), len(names), -values[row].sum(), row
+        corner = top[row, time] * int(labelled)
+        heads = -1 if re.search(METADATA, corner) else 2 * names_time(corner) + opens[row]
+        count = min(len(names) + opens[row], filled[lower].any(axis=0).sum())
+        return len(names & wanted), count, -values[row].sum(), heads, len(names), row
 
-    candidates = np.flatnonzero(worded[:first_full]).tolist()
+    candidates = np.flatnonzero((worded | opens)[:first_full]).tolist()
     header = max(candidates, key=merit) if candidates else int(wide_enough.argmax())
     body = header + 1
-    while body < first_full and not values[body, value_columns].any():
-        body += 1  # a row of units
+    while body < first_full and (
+        not values[body, value_columns].any() or (labelled and words[body, time])
+    ):
+        body += 1  # units, or other metadata
     return header, body
+
+
+def _names(rows: np.ndarray, header: int) -> tuple[list[str], pd.MultiIndex | None]:
+    """The header, joined with a row next to it if the two cross fields with series."""
+    names, levels = rows[header].copy(), None
+    for first in range(max(header - 1, 0), min(header + 1, len(rows) - 1)):
+        upper, lower = rows[first : first + 2]
+        spread = pd.Series(upper).replace("", None).ffill().fillna("").to_numpy()  # merged cells
+        crossed = (spread != "") & (lower != "") & (np.arange(len(upper)) > 0)
+        pairs = pd.MultiIndex.from_arrays([spread[crossed], lower[crossed]])
+        if is_crossed(pairs) and min(pairs.levshape) > 1:
+            corners = upper[0], lower[0]
+            levels = pairs.set_names([name if all(corners) else None for name in corners])
+            names = np.where(crossed, spread + " " + lower, np.where(upper == "", lower, upper))
+    # pandas names the index in a row of its own.
+    if len(rows) > header + 1 and names_time(rows[-1, 0]) and not any(rows[-1, 1:]):
+        names[0] = rows[-1, 0]
+    return names.tolist(), levels
+
+
+def is_crossed(pairs: pd.MultiIndex) -> bool:
+    return pairs.is_unique and 0 < len(pairs) == len(pairs.unique(0)) * len(pairs.unique(1))
+
+
+def too_many_cells(row: object) -> InputError:
+    return InputError(
+        f"Row {row} has more cells than the header has names. Put quotes around cells that "
+        f"contain the separator, or name the last column. Are there several tables? {ANOTHER_TABLE}"
+    )
 
 
 def _refuse_overflow(table: Table) -> None:
     """Numbers to the right of the header mean that a stray separator has shifted the row."""
     last = next(reversed(table.columns))
     if last.startswith(UNNAMED) and (spilled := matches(table[last], VALUE)).any():
-        raise InputError(
-            f"Row {table.rows[spilled.argmax()]} has more cells than the header has names. "
-            "Put quotes around cells that contain the separator, or name the last column."
-        )
+        raise too_many_cells(table.rows[spilled.argmax()])

@@ -1,54 +1,150 @@
-"""Turns a table with a row per series, and times as headers, into a long one."""
+"""Turns a table whose headers hold times, or the names of series, into a long one."""
 
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from tuner.data.formats.header import VALUE
+from tuner.data.formats.header import VALUE, without_footer
 from tuner.data.labels import SERIES, read_owners
-from tuner.data.layout import holds_dates, names_time, resolve_names
+from tuner.data.layout import EVERY_COLUMN, holds_dates, holds_years, resolve_names
 from tuner.data.numbers import ANY_NUMBER, holds_numbers
-from tuner.data.table import UNNAMED, Table, as_text, matches
+from tuner.data.table import HEADER, UNNAMED, Table, as_text, matches, name_key
+from tuner.data.time.slots import in_calendar_years, read_slots
+from tuner.data.time.split_times import named_parts, time_name, with_joined_time
+from tuner.data.time.times import names_time
 from tuner.spec import DataOptions
 
 
 def unpivot(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
-    """If the headers are times, the long table and the options that describe it."""
-    time, target = (options.time or ["ds"])[0], (options.target or ["y"])[0]
-    if table.find(time) or table.find(target):
+    """The long table, and the options that describe it."""
+    target = "y" if options.target in ([], EVERY_COLUMN) else options.target[0]
+    if table.find(target):
         return table, options
+    if table.levels is not None and options.target != EVERY_COLUMN:
+        return _by_label(table, table.levels, options)
+    if len(options.target) > 1:
+        return table, options
+    time = time_name(options.time) or "ds"
+    long = _by_slot(table, options, time, target) or _by_time(table, options, time, target)
+    if long is None:
+        return table, options
+    return long[0], options.model_copy(update={"time": [time], "target": [target], "id": long[1]})
+
+
+def _by_label(
+    table: Table, levels: pd.MultiIndex, options: DataOptions
+) -> tuple[Table, DataOptions]:
+    """Of two header rows, one names the fields, such as Close, and the other the series."""
+    if set(map(name_key, options.target)) & set(map(name_key, levels.unique(1))):
+        fields, labels = levels.unique(1), levels.unique(0)
+    else:
+        fields, labels = levels.unique(0), levels.unique(1)
+    names = {frozenset(pair): " ".join(pair) for pair in levels}
+    groups = {field: [names[frozenset((field, label))] for label in labels] for field in fields}
+    key = next((name for name in options.id if not table.find(name)), labels.name or "unique_id")
+    table = without_footer(table, next(iter(table.columns)))
+    table.note(f"Read two header rows: the fields, and the series, which come out as {key!r}.")
+    long = _melted(table, groups, key, pd.Series(labels))
+    return long, options.model_copy(update={"id": options.id or [key]})
+
+
+def _by_slot(
+    table: Table, options: DataOptions, time: str, target: str
+) -> tuple[Table, list[str]] | None:
+    """A row per year or day, and a column per month or time of day: one series, folded."""
+    if not (slots := read_slots(list(table.columns), bare=options.target != EVERY_COLUMN)):
+        return None
+    others = [name for name in table.columns if name not in slots.names]
+    parts = [name for part, name in named_parts(others).items() if part in ("year", "month")]
+    whens = [name for name in others if holds_dates(table[name]) or holds_years(table[name])]
+    whens = parts if len(parts) > 1 else [name for name in whens if names_time(name)] or whens
+    if not whens or not (part := slots.part_of(table[whens[0]], parts=len(parts))):
+        return None
+    whens = whens if part == "day" else whens[:1]
+    table = without_footer(table, whens[0])
+    table.note(f"Read the columns {slots.names[0]} to {slots.names[-1]} as times within each row.")
+    long = _melted(table, {target: slots.names}, key := f"{part} of column", slots.labels)
+    return _unfolded(long, [*whens, key], options, time, target), options.id
+
+
+def _by_time(
+    table: Table, options: DataOptions, time: str, target: str
+) -> tuple[Table, list[str]] | None:
+    """A column per time, and a row per series; or a column per year, and a row per month."""
     names = as_text(pd.Series(list(table.columns))).str.replace(r"^[dt]_(\d+)$", r"\1", regex=True)
     is_time = matches(names, VALUE)
     if is_time.sum() < max(2, (~is_time).sum() - len(options.id + options.static) - 3):
-        return table, options
+        return None
     headers = [name for name, timed in zip(table.columns, is_time, strict=True) if timed]
     others = [name for name, timed in zip(table.columns, is_time, strict=True) if not timed]
-    if matches(names[is_time], ANY_NUMBER).all():  # years or steps, or the numbers of series
-        across = not any(holds_dates(table[name]) or names_time(name) for name in others)
+    times = names[is_time]
+    for name in others if holds_years(times) or holds_dates(times) else ():
+        cells = as_text(table[name])
+        slots = read_slots(
+            cells.unique().tolist(), bare=names_time(name) or name_key(name) == "hour"
+        )
+        if slots and (part := slots.part_of(times)):
+            table = table.take(np.flatnonzero(within := cells.isin(slots.names)))
+            labels = cells[within].map(dict(zip(slots.names, slots.labels, strict=True)))
+            columns = {key: cells for key, cells in table.columns.items() if key != name}
+            table = replace(table, columns=columns | {f"{part} of row": labels})
+            table.note(f"Read the rows of {name!r} as times within each column.")
+            long = _melted(table, {target: headers}, HEADER, times)
+            return _unfolded(long, [HEADER, f"{part} of row"], options, time, target), options.id
+    if matches(times, ANY_NUMBER).all():  # years or steps, or the numbers of series
+        across = not any(_holds_times(name, table[name]) for name in others)
     else:
-        across = holds_dates(names[is_time])
-    if not across or holds_dates(table[headers[0]]):
-        return table, options
+        across = holds_dates(times)
+    if not across or table.find(time) or holds_dates(table[headers[0]]):
+        return None
     table.note(f"Read one row per series, with the times {headers[0]} to {headers[-1]} as headers.")
-    each_row = np.tile(np.arange(len(table)), len(headers))
     labels = {SERIES if name.startswith(UNNAMED) else name: table[name] for name in others}
     labels = labels or {SERIES: pd.Series(table.rows)}
     ids = options.id or _row_labels(replace(table, columns=labels), options)
-    columns = {name: column.iloc[each_row] for name, column in labels.items()}
-    columns[time] = names[is_time].repeat(len(table))
-    columns[target] = pd.concat([table[name] for name in headers])
-    long = replace(table, columns=columns, rows=np.asarray(table.rows)[each_row])
-    described = {"time": [time], "target": [target], "id": ids}
-    return long, options.model_copy(update=described)
+    table = replace(table, columns=labels | {name: table[name] for name in headers})
+    return _melted(table, {target: headers}, time, times), ids
+
+
+def _melted(table: Table, groups: dict[str, list[str]], key: str, labels: pd.Series) -> Table:
+    """Each group of columns becomes one, and `key` tells by a label which of them a row is from."""
+    count, grouped = len(table), {name for names in groups.values() for name in names}
+    each_row = np.tile(np.arange(count), len(labels))
+    columns = {name: c.iloc[each_row] for name, c in table.columns.items() if name not in grouped}
+    columns[key] = labels.repeat(count)
+    columns |= {field: pd.concat([table[n] for n in names]) for field, names in groups.items()}
+
+    def cells(name: str, position: int) -> dict[str, object]:
+        group, row = divmod(position, count)
+        if name == key:
+            return {HEADER: next(iter(groups.values()))[group]}
+        return table.cells(groups[name][group] if name in groups else name, row)
+
+    rows = np.asarray(table.rows)[each_row]
+    return replace(table, columns=columns, rows=rows, origin=cells)
+
+
+def _unfolded(long: Table, parts: list[str], options: DataOptions, time: str, target: str) -> Table:
+    long = in_calendar_years(long, parts[0], parts[-1])
+    # A blank may stand for a time that does not exist, such as 30 February.
+    long = long.take(np.flatnonzero(as_text(long[target]) != ""))
+    joined = with_joined_time(long, parts, options, name=time)
+    kept = {name: c for name, c in joined.columns.items() if name not in parts or name == time}
+    return replace(joined, columns=kept)
+
+
+def _holds_times(name: str, column: pd.Series) -> bool:
+    return holds_dates(column) or (names_time(name) and any(matches(as_text(column), VALUE)))
 
 
 def _row_labels(labels: Table, options: DataOptions) -> list[str]:
     """The text columns beside the values, and the first column if those do not suffice."""
     static = resolve_names(labels, options.static, "static")
-    full = [n for n, cells in labels.columns.items() if (as_text(cells) != "").all()]
-    free = [name for name in full if name not in static]
+    free = [name for name in labels.columns if name not in static]
+    full = [name for name in free if (as_text(labels[name]) != "").all()]
     worded = [name for name in free if not holds_numbers(labels[name], options)]
-    if read_owners(labels, worded).count == len(labels):
-        return worded
-    return list(dict.fromkeys(free[:1] + worded or list(labels.columns)[:1]))
+    sure = [name for name in worded if name in full]
+    for names in (sure, worded) if sure else (sure,):
+        if read_owners(labels, names).count == len(labels):
+            return names
+    return list(dict.fromkeys(full[:1] + sure or list(labels.columns)[:1]))

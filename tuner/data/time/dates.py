@@ -14,6 +14,11 @@ CLOCK = (
     r"(?P<hour>\d{1,2})(?:[:.h](?P<minute>\d\d)(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?|(?= ?[ap]m))"
     r" ?(?P<half>[ap]m)? ?(?P<offset>z|utc|msk|[a-z]{1,4}t|(?:utc|gmt)?[+-]\d\d?(?::?\d\d)?)?"
 )
+YEAR = r"(?i:fy ?)?(?:1[7-9]|20)\d\d(?:\.0| ?[^\d.] ?\d\d(?:\d\d)?)?"  # also as 2023-24
+DATE = r"(?:\d{1,4}[-./]\d\d?[-./]\d{2,4}|\d{8}|(?:\d\d? [a-z]+|[a-z]+ \d\d?,?) \d{4})"
+UNTIL = " ?(?:[-\u2013/~]|to) ?"
+TWO_DATES = rf"^[\[(]?({DATE}.*?)(?:{UNTIL}|, ){DATE}.*$"
+TWO_CLOCKS = rf"^(.*\d:\d\d(?: ?[ap]m)?){UNTIL}(\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?)$"
 # Hours from UTC. CST, IST and others that several countries use need --timezone.
 ZONE_NAMES = {
     **{"z": 0, "utc": 0, "gmt": 0, "wet": 0, "west": 1, "bst": 1, "cet": 1, "cest": 2},
@@ -67,6 +72,7 @@ class WrittenTimes:
             self.readings = {"": pd.DatetimeIndex(_parse(texts, "ISO8601"))}
             return
         texts = texts.astype(object).str.normalize("NFKC").str.lower()
+        texts = _starts(texts)
         parts = texts.str.extract(rf"(?s)^(?P<date>.*?)(?:(?:,? +|(?<=\d)t){CLOCK})?$")
         self.zones = parts["offset"].to_numpy(object)
         codes, dates = pd.factorize(parts["date"])
@@ -84,6 +90,32 @@ class WrittenTimes:
                 too_late = days.year > datetime.date.today().year + 10
                 days = days.where(~too_late, days - pd.DateOffset(years=100))
             self.readings.setdefault(FORMATS[form] or "", (days[codes] + clock).as_unit("us"))
+
+
+def _starts(texts: pd.Series) -> pd.Series:
+    """Intervals by their start, and without "DST", which says nothing that the zone does not."""
+    if re.match(TWO_DATES, texts.iloc[0]):
+        return texts.str.replace(TWO_DATES, r"\1", regex=True)
+    if re.match(TWO_CLOCKS, texts.iloc[0]):
+        parts = texts.str.extract(TWO_CLOCKS)
+        # 10:00-05:00 is a time with its offset, unless the offset keeps changing.
+        if parts[1].nunique() > 3 or not re.search(r"\d-[01]\d:\d\d$", texts.iloc[0]):
+            return parts[0].fillna(texts)
+    return texts.str.removesuffix(" dst").str.removesuffix(" std")
+
+
+def split_years(texts: pd.Series) -> tuple[pd.DatetimeIndex, str] | None:
+    """Labels such as 2023-24, 2023/2024 or FY2024: their first year, and a pattern for the rest."""
+    pattern = r"(?i)^(fy ?)?(\d{4}|(?<=\D)\d\d)(?:( ?[-/\u2013] ?)(\d\d|\d{4}))?$"
+    if not (found := re.match(pattern, texts.iloc[0])) or not (found[1] or found[3]):
+        return None
+    parts = texts.astype(object).str.extract(pattern)
+    first, second = (parts[at].astype(float).to_numpy() for at in (1, 3))
+    if np.isnan(first).any() or (found[3] and ((second - first) % 100 != 1).any()):
+        return None
+    one, other = ({2: "%y", 4: "%Y"}.get(len(found[at] or ""), "") for at in (2, 4))
+    years = _parse(parts[1], one)
+    return None if years.hasnans else (years, f"{found[1] or ''}{one}{found[3] or ''}|{other}")
 
 
 def _parse(texts: pd.Series | pd.Index, form: str) -> pd.DatetimeIndex:

@@ -18,6 +18,7 @@ from tuner.data.time.grid import (
     Unit,
     wall_clock,
 )
+from tuner.data.time.retail import calendars
 from tuner.data.time.timetype import zone_name
 from tuner.errors import InputError
 
@@ -36,6 +37,7 @@ ALIASES: dict[str, tuple[Unit, int]] = {
     "b?q[se]?|quarters?|quarterly": ("month", 3),
     "b?[ya][se]?|years?|yearly|annual": ("month", 12),
 }
+MAX_PERIODS = 2000  # of a retail calendar
 STRAY_SHARE = 0.1  # fewer times off the usual step than this are mistakes, not a finer step
 
 
@@ -78,11 +80,25 @@ def regularity(times: pd.Index) -> float:
 
 def requested_grid(times: pd.Index, freq: str, resample: bool) -> Grid:
     """A grid of the given step: through the times if they lie on one, else calendar bins."""
+    times = distinct_times(times)
+    retail = next(_retail(times), None)
+    if retail and retail.freq == freq:
+        return retail
+    grid = _grid_of(times, freq, resample)
+    if not retail or not retail.holds(times).all() or grid.holds(times).all():
+        return grid
+    if resample and not np.ptp(grid.steps(times) - retail.steps(times)):
+        return grid
+    if grid.season == retail.season and grid.step == 1:
+        return retail
+    raise InputError(f"Steps of {freq} would cut the data's {retail.freq} periods. Drop --freq.")
+
+
+def _grid_of(times: pd.Index, freq: str, resample: bool) -> Grid:
     unit, step, alias, anchor = _parse(freq)
     if (unit == "integer") == isinstance(times, pd.DatetimeIndex):
         example = "a number such as 1" if unit != "integer" else "a step such as 15min, h or MS"
         raise InputError(f"--freq {freq} does not suit the time column, which needs {example}.")
-    times = distinct_times(times)
     own = list(_variants(times, unit, step))
     nearest = max(own, key=lambda grid: grid.holds(times).sum())
     if nearest.holds(times).all() or not resample or unit == "integer":
@@ -137,6 +153,17 @@ def _candidates(times: pd.Index) -> Iterator[Grid]:
     yield from _variants(times, "wall" if usual % DAY == 0 else "elapsed", usual)
     if 12 * DAY < usual < 18 * DAY:
         yield from _variants(times, "half-month", 1)
+    yield from _retail(times)
+
+
+def _retail(times: pd.Index) -> Iterator[Grid]:
+    """The retail calendar that holds the times, or all but a few, if there is one."""
+    if not isinstance(times, pd.DatetimeIndex) or len(times) > MAX_PERIODS:
+        return
+    days = wall_clock(times).astype("M8[D]").astype(np.int64)
+    shares = {one: np.mean(one.days(one.containing(days)) == days) for one in calendars(days)}
+    if shares and shares[best := max(shares, key=shares.__getitem__)] > 1 - STRAY_SHARE:
+        yield _aligned(times, "month", 1).model_copy(update={"unit": "retail", "periods": best})
 
 
 def _variants(times: pd.Index, unit: Unit, step: int) -> Iterator[Grid]:

@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
+from tuner.data.time.retail import Periods
 from tuner.spec import Strict
 
 SECOND = 10**6
@@ -17,14 +18,15 @@ HALF_MONTHS = {15: "SMS", 16: "SMS-16", MONTH_END: "SME"}  # pandas' aliases, by
 BLOCK = 2**18  # times handled at once, which bounds the temporary arrays
 A_MONDAY = np.datetime64("1970-01-05")
 
-Unit = Literal["integer", "elapsed", "wall", "business", "half-month", "month"]
+Unit = Literal["integer", "elapsed", "wall", "business", "half-month", "month", "retail"]
 
 
 class Grid(Strict):
     """Step k lies at `origin + k * step` ticks of the unit.
 
     Ticks count from 1970: microseconds of elapsed time, microseconds on the wall clock, business
-    days, half months or months. Integer steps are their own ticks.
+    days, half months or months. Retail periods count from their own first.
+    Integer steps are their own ticks.
     """
 
     unit: Unit
@@ -37,6 +39,7 @@ class Grid(Strict):
     day: int = 1
     weekdays_only: bool = False  # a month's day moves off the weekend, within its month
     lead: int = 0  # ticks by which a step begins before its label, as a week ending on Sunday does
+    periods: Periods | None = None  # of the retail unit
 
     def ticks(self, times: pd.Index) -> np.ndarray:
         if self.unit == "integer":
@@ -44,6 +47,8 @@ class Grid(Strict):
         if self.unit == "elapsed":
             return times.asi8
         wall = wall_clock(times)
+        if self.periods:
+            return self.periods.containing(wall.astype("M8[D]").astype(np.int64))
         if self.unit == "month":
             return wall.astype("M8[M]").astype(np.int64)
         if self.unit == "half-month":
@@ -81,6 +86,8 @@ class Grid(Strict):
     @property
     def duration(self) -> int:
         """Roughly how many microseconds a step takes; 0 for integer steps."""
+        if self.periods:
+            return 52 * WEEK // self.season
         sizes = {"integer": 0, "business": DAY, "half-month": 15 * DAY, "month": 31 * DAY}
         return self.step * sizes.get(self.unit, 1)
 
@@ -89,6 +96,8 @@ class Grid(Strict):
         """The pandas alias, or the size of an integer step."""
         if self.unit == "integer":
             return str(self.step)
+        if self.periods:
+            return "4-4-5" if self.season == 12 else f"{self.periods.weeks[0]}W"
         if self.unit == "business":
             sizes = {"B": 1}
         elif self.unit == "half-month":
@@ -106,6 +115,8 @@ class Grid(Strict):
     @property
     def season(self) -> int:
         """Steps in the shortest of a day, a week and a year that holds several whole ones."""
+        if self.periods:
+            return len(self.periods.weeks)
         cycles = {"integer": (), "business": (5,), "half-month": (24,), "month": (12,)}
         for cycle in cycles.get(self.unit, (DAY, WEEK, 52 * WEEK)):
             if cycle > self.step and cycle % self.step == 0:
@@ -125,6 +136,8 @@ class Grid(Strict):
     def _cycles(self, steps: np.ndarray) -> list[tuple[np.ndarray, int]]:
         if not 0 < self.duration < 365 * DAY:
             return []
+        if self.periods:  # whose dates wander across the ends of months
+            return [((self.origin + steps) % self.season * 12 // self.season, 12)]
         wall = wall_clock(self.times(steps))
         ticks, month = wall.astype(np.int64), wall.astype("M8[M]").astype(np.int64) % 12
         fields = []
@@ -139,6 +152,8 @@ class Grid(Strict):
         return [*fields, (month // 3, 4) if quarterly else (month, 12)]
 
     def _days(self, ticks: np.ndarray) -> np.ndarray:
+        if self.periods:
+            return self.periods.days(ticks).astype("M8[D]")
         if self.unit == "business":
             return np.busday_offset(A_MONDAY, ticks)
         day: int | np.ndarray = self.day

@@ -10,9 +10,12 @@ from tuner.spec import Strict
 
 
 class TimeType(Strict):
-    """`form` is a datetime's or epoch's unit, a period's frequency, or a pattern of digits."""
+    """`form` is a datetime's or epoch's unit, a period's frequency, or a strftime pattern.
 
-    kind: Literal["datetime", "date", "period", "steps", "digits", "epoch"] = "datetime"
+    That of a split year, such as 2023-24, has a bar before the part for the second year.
+    """
+
+    kind: Literal["datetime", "date", "period", "steps", "digits", "epoch", "split"] = "datetime"
     form: str = "us"
     dtype: str = "int64"  # of the kinds that are integers
     zone: str | None = None
@@ -25,6 +28,9 @@ class TimeType(Strict):
             return pd.Index(times.date)
         if self.kind == "period":
             return times.tz_localize(None).to_period(self.form)
+        if self.kind == "split":
+            first, second = self.form.split("|")
+            return times.strftime(first) + (times + pd.DateOffset(years=1)).strftime(second)
         if self.kind == "digits":
             times = times.strftime(self.form).astype(np.int64)
         elif self.kind == "epoch":

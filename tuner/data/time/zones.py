@@ -24,14 +24,15 @@ def in_zone(table: Table, stamps: Stamps, zone: str | None, owners: np.ndarray) 
         for first in (True, False)
     )
     if summer.hasnans:
-        problem = f"does not exist in {zone}, whose clocks skip it. Check --timezone."
+        problem = f"does not exist in {zone}, whose clocks skip it. Check --timezone, or remove it."
         raise table.refuse(stamps.name, summer.isna()[stamps.codes], problem)
     rows = np.flatnonzero((summer != winter)[stamps.codes])
     if not len(rows):
         return replace(stamps, values=summer)
     if times[stamps.codes[0]] > times[stamps.codes[-1]]:
         rows = rows[::-1]  # newest first
-    again = rows[pd.DataFrame({"id": owners[rows], "time": stamps.codes[rows]}).duplicated()]
+    wall = times[stamps.codes[rows]]
+    again = rows[pd.DataFrame({"id": owners[rows], "time": wall}).duplicated()]
     repeated, position = np.unique(stamps.codes[again], return_inverse=True)
     codes = stamps.codes.copy()
     codes[again] = len(times) + position
