@@ -137,7 +137,7 @@ def holds_dates(column: pd.Series) -> bool:
 
 
 def holds_years(column: pd.Series) -> bool:
-    return _share(_first_texts(column)[:3], YEAR) > 0.6
+    return _share(_first_texts(column)[:3], rf"{YEAR}(?:\.\d\d?)?") > 0.6
 
 
 def _divides_days(table: Table, name: str, date: str) -> bool:

@@ -27,10 +27,8 @@ def place_first_rows(source: Source, options: DataOptions) -> tuple[Rows, dict[s
     check_zone(options.timezone)
     table, options = unpivot(load_table(source, options), options)
     roles = layout.named_columns(table, options)
-
-    aside = [
-        table.require(n, role) for role in ("weight", "benchmark") if (n := getattr(options, role))
-    ]
+    scoring = {"weight": options.weight, "benchmark": options.benchmark}
+    aside = {table.require(name, role) for role, name in scoring.items() if name} - {"y"}
 
     def free() -> list[str]:
         taken = {name for names in (*roles.values(), aside) for name in names}
