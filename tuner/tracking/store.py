@@ -3,15 +3,13 @@
 import os
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.store.db.db_types import DATABASE_ENGINES
-from mlflow.store.db.utils import _initialize_tables, create_sqlalchemy_engine
 
-from tuner.store.folder import Workspace, sqlite_uri
-from tuner.system.files import replacing
+from tuner.store.folder import Workspace
+from tuner.tracking.schema import bring_up_to_date
 
 # MLflow stores absolute paths in these columns.
 LOCATIONS = {
@@ -41,23 +39,11 @@ def artifact_location(workspace: Workspace, remote_uri: str | None, name: str) -
 
 
 def prepare(workspace: Workspace) -> None:
-    """Create the database if it is new, and point it at this folder if the workspace moved."""
+    """Create or migrate the database, and point it at this folder if the workspace moved."""
     workspace.artifacts.mkdir(parents=True, exist_ok=True)
     with FileLock(workspace.path / "mlflow.lock"):
-        if not workspace.database.exists():
-            # A migration that is killed half way leaves a file that never opens again.
-            with replacing(workspace.database) as draft:
-                _create(draft)
+        bring_up_to_date(workspace.database)
         _relocate(workspace)
-
-
-def _create(path: Path) -> None:
-    from sqlalchemy import event
-
-    engine = create_sqlalchemy_engine(sqlite_uri(path))
-    event.listen(engine, "connect", lambda db, _: db.execute("PRAGMA synchronous = OFF"))
-    _initialize_tables(engine)
-    engine.dispose()
 
 
 def _relocate(workspace: Workspace) -> None:
