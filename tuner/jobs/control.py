@@ -4,7 +4,7 @@ import shutil
 import time
 
 from tuner.driver.tasks import CatchUp
-from tuner.errors import InputError, TunerError
+from tuner.errors import InputError, TunerError, UnknownJobError
 from tuner.jobs.launch import Driver, halt
 from tuner.spec import Budget
 from tuner.store import events
@@ -16,6 +16,15 @@ STOP_PATIENCE = 120
 
 def stop(folder: JobFolder, tracking_uri: str | None = None) -> None:
     """Ask the driver to stop and wait until it has. A queued or interrupted job is marked so."""
+    try:
+        _stop(folder, tracking_uri)
+    except (OSError, TunerError):
+        if not folder.path.exists():
+            raise UnknownJobError(f"job {folder.name} has just been deleted") from None
+        raise
+
+
+def _stop(folder: JobFolder, tracking_uri: str | None) -> None:
     deadline = time.monotonic() + STOP_PATIENCE
     while folder.owner() is not None:
         folder.stop_request.touch()

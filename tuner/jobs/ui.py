@@ -3,10 +3,12 @@
 import socket
 import subprocess
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from tuner.errors import InputError, TunerError
 from tuner.store.folder import Workspace
+from tuner.store.state import JobState
 from tuner.system.processes import child_environment
 from tuner.tracking.view import page
 
@@ -21,10 +23,26 @@ def browse(
     if not states and not workspace.database.exists():
         raise InputError(f"there are no jobs in {workspace.path}; name another with --workspace")
     state = max(states, key=lambda state: state.created, default=None)
+    with _serving(workspace, state, port) as (address, server):
+        announce(address + page(state.mlflow.get("experiment_id") if state else None))
+        if server:
+            raise TunerError(f"the MLflow server ended with status {server.wait()}")
+
+
+@contextmanager
+def shown(workspace: Workspace, state: JobState | None, port: int | None) -> Iterator[str]:
+    """The address of the UI that shows a job, once it answers."""
+    with _serving(workspace, state, port) as (address, _):
+        yield address
+
+
+@contextmanager
+def _serving(
+    workspace: Workspace, state: JobState | None, port: int | None
+) -> Iterator[tuple[str, subprocess.Popen | None]]:
     store = (state and state.plan.spec.tracking_uri) or workspace.tracking_uri
-    path = page(state.mlflow.get("experiment_id") if state else None)
     if store.startswith(("http://", "https://")):
-        announce(store.rstrip("/") + path)
+        yield store.rstrip("/"), None
         return
     with _listen(port) as listener:
         address = f"http://{HOST}:{listener.getsockname()[1]}"
@@ -39,9 +57,9 @@ def browse(
         )
     with server:
         try:
-            if server.stdout and server.stdout.readline():
-                announce(address + path)
-            raise TunerError(f"the MLflow server ended with status {server.wait()}")
+            if not (server.stdout and server.stdout.readline()):
+                raise TunerError(f"the MLflow server ended with status {server.wait()}")
+            yield address, server
         finally:
             server.kill()
 
