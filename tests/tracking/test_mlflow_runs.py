@@ -1,6 +1,11 @@
+import html
+from pathlib import Path
+
 import pytest
+import yaml
 from inline import copy_of
 
+from tuner.tracking import shipped
 from tuner.tracking.runs import JobRuns
 from tuner.tracking.store import open_client
 
@@ -23,7 +28,31 @@ def test_runs_sort_by_score_and_the_parent_describes_the_job(job, finished_job):
     recorded = client.get_run(ids["run_id"]).data.params
     assert {"data_digest", "version_torch", "seed", "fold_1", "holdout"} <= recorded.keys()
     files = {file.path for file in client.list_artifacts(ids["run_id"])}
-    assert files == {"report.html", "leaderboard.csv", "best_config.yaml", "model"}
+    assert files == {"report.html", "leaderboard.csv", "best_config.yaml", "plan.json", "model"}
+
+
+def test_the_parent_shows_what_was_shipped(job, finished_job):
+    _, client, ids = job
+    tags, status = client.get_run(ids["run_id"]).data.tags, finished_job.status
+    assert html.unescape(tags["mlflow.note.content"]).startswith(status["holdout"]["verdict"])
+    config = Path(client.download_artifacts(ids["run_id"], "best_config.yaml")).read_text()
+    members = sorted(status["best"]["members"], key=lambda member: member["weight"])
+    for member in members:
+        assert f"{member['name']} {member['weight']:.0%}" in tags["members"]
+        assert f"| {member['name']} | {member['weight']:.0%} |" in tags["mlflow.note.content"]
+        assert f"# {member['name']}: weight" in config
+    searched = [member for member in members if "trial" in member]
+    pinned = yaml.safe_load(config)
+    assert pinned.keys() == {member["model"] for member in searched}
+    assert all(params in [member["params"] for member in searched] for params in pinned.values())
+
+
+def test_a_users_text_makes_no_markup_in_a_description(job):
+    state = job[0].state()
+    state.trials[0].params = {"note": "![x](http://127.0.0.1/x) | <img src=x>"}
+    row = shipped.description(state, {0: 1}, None).splitlines()[-1]
+    assert (row.count("|"), row.count("["), row.count("<")) == (5, 0, 0)
+    assert state.trials[0].params["note"] in html.unescape(row)
 
 
 @pytest.mark.parametrize("change", ["delete_run", "delete_experiment", "rename_experiment"])

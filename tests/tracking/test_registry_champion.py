@@ -50,7 +50,6 @@ def test_a_champion_with_other_quantiles_and_its_own_code_is_refitted_with_ours(
 
 def test_a_champion_that_cannot_be_compared_stays(job, manifest):
     for champion, reason in [
-        (None, "not a model that this tuner can refit"),
         (of_one(manifest, "other", {}, source=""), "other is not in this job"),
         (of_one(manifest, "level", {"shift": 11.0}, source=""), "is too far"),
     ]:

@@ -1,31 +1,41 @@
-"""python -m tuner.driver JOB_FOLDER SCRATCH TASK. `jobs.launch` starts it, holding the job's lock.
+"""python -m tuner.driver SCRATCH PRELOAD [ORDER]. `jobs.launch` starts it.
 
-TASK is one of `driver.tasks`, as JSON.
+It imports the module PRELOAD, then reads an order (see `driver.tasks`) from its standard input, a
+socket that also brings the job's lock and its log.
 """
 
 import gc
 import importlib
+import json
 import logging
 import os
 import shutil
 import signal
+import socket
 import sys
 import threading
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
-from tuner.driver.tasks import CatchUp, Search, Task, read_task
+from tuner.driver.tasks import CatchUp, Order, Register, Search, Task
 from tuner.errors import InputError, TunerError
-from tuner.execution.cluster.connection import connect
+from tuner.execution.cluster.connection import await_lost_head, connect
+from tuner.family import Family
 from tuner.store.events import Halted, Phase
 from tuner.store.folder import JobFolder
 from tuner.system.credentials import without_password
 from tuner.system.files import DISK_FULL, is_disk_full
 from tuner.system.processes import end_session
 
+if TYPE_CHECKING:
+    from tuner.driver.session import Session
+
 log = logging.getLogger("tuner.driver")
 
+LONGEST_ORDER = 2**16  # bytes
 WATCH_SECONDS = 0.1
 STUCK_SECONDS = 30  # after a stop request, as when a cluster's head has gone silent
 
@@ -37,7 +47,7 @@ class _Run:
         self.folder, self.scratch, self.task = folder, scratch, task
         self.searches = isinstance(task, Search)
         self.record = folder.record()
-        self.has_session = False
+        self.is_connected = self.has_session = False
         self.signalled = threading.Event()
         self.ending = threading.Lock()  # taken for good by the thread that ends the process
 
@@ -45,7 +55,7 @@ class _Run:
         state = self.record.state
         if isinstance(self.task, CatchUp):
             self._mirror(state.phase)
-            _leave(self.scratch, 0)
+            _leave(self.scratch, self.task.status)
         if self.searches and not state.has_work_left and self.folder.model().exists():
             self._mirror("finished")
             self._end("finished")
@@ -59,19 +69,41 @@ class _Run:
             message = _report(error, self.folder)
             if state.mlflow_is_open and not self.has_session and message != DISK_FULL:
                 self._mirror("failed")
-            self._end("failed", message, isinstance(error, InputError))
+            self._end("failed", message, bad_input=isinstance(error, InputError))
         self._end(ending)
 
     def _work(self) -> Phase:
-        address = self.record.state.plan.spec.ray_address
-        connect(address, self.scratch, lambda: importlib.import_module("tuner.driver.session"))
-        for number in (signal.SIGINT, signal.SIGTERM):  # after Ray, which installs its own
-            signal.signal(number, lambda *_: self.signalled.set())
+        if not isinstance(self.task, Register):
+            return self._session().perform(self.task)
+        from tuner.driver.registering import register
+
+        reply = register(self.folder, self.record, self.task, lambda f: self._session(f).finisher())
+        self.task.reply.write_text(json.dumps(reply))
+        return self.record.state.phase
+
+    def _session(self, guests: Sequence[Family] = ()) -> "Session":
+        if not self.is_connected:
+            self._connect()
         from tuner.driver.session import Session
 
-        session = Session(self.folder, self.record, self._stop_requested)
+        session = Session(self.folder, self.record, self._stop_requested, guests)
         self.has_session = True
-        return session.perform(self.task)
+        return session
+
+    def _connect(self) -> None:
+        address = self.record.state.plan.spec.ray_address
+        connect(address, self.scratch, lambda: importlib.import_module("tuner.driver.session"))
+        self.is_connected = True
+        for number in (signal.SIGINT, signal.SIGTERM):  # after Ray, which installs its own
+            signal.signal(number, lambda *_: self.signalled.set())
+        if address:
+            threading.Thread(target=self._fail_without_head, daemon=True).start()
+
+    def _fail_without_head(self) -> None:
+        """Calls to Ray would hang for a minute, and then end the process without a word."""
+        head = await_lost_head()
+        lost = f"the head of the Ray cluster at {head} is gone; once it is back, run `tuner resume`"
+        self._end("failed", _report(TunerError(lost), self.folder), is_stuck=True)
 
     def _mirror(self, ending: str) -> None:
         from tuner.tracking.mirror import Mirror
@@ -89,7 +121,9 @@ class _Run:
             time.sleep(STUCK_SECONDS)
         self._end("stopped")
 
-    def _end(self, state: Phase, error: str = "", bad_input: bool = False) -> NoReturn:
+    def _end(
+        self, state: Phase, error: str = "", *, bad_input: bool = False, is_stuck: bool = False
+    ) -> NoReturn:
         self.ending.acquire()
         status = 2 if bad_input else int(bool(error))
         try:
@@ -102,9 +136,10 @@ class _Run:
             status = status or 1
             if not error:
                 _report(unrecorded, self.folder)
-        if self.record.state.mlflow_is_open and self.searches and not status:
+        if self.record.state.mlflow_is_open and self.searches and (is_stuck or not status):
             # No session ended the job's run. A fresh process can, however stuck this one is.
-            os.execv(sys.executable, [*sys.orig_argv[:-1], CatchUp().model_dump_json()])
+            order = Order(folder=self.folder.path, task=CatchUp(status=status))
+            os.execv(sys.executable, [*sys.orig_argv, order.model_dump_json()])
         _leave(self.scratch, status)
 
 
@@ -135,15 +170,32 @@ class _Discreet(logging.Formatter):
         return without_password(super().format(record))
 
 
+def _receive_order(scratch: Path) -> Order:
+    with socket.socket(fileno=os.dup(sys.stdin.fileno())) as launcher:
+        text, files, _, _ = socket.recv_fds(launcher, LONGEST_ORDER, 2)
+    if not files:  # the launcher had no job after all
+        _leave(scratch, 0)
+    _lock, log_file = files
+    for stream in (sys.stdout, sys.stderr):
+        os.dup2(log_file, stream.fileno())
+    return Order.model_validate_json(text)
+
+
 def main() -> None:
     gc.set_threshold(100_000)  # imports make many objects and little garbage
-    folder, scratch, task = JobFolder(Path(sys.argv[1])), Path(sys.argv[2]), read_task(sys.argv[3])
+    scratch, (preload, *given) = Path(sys.argv[1]), sys.argv[2:]
+    if preload and not given:
+        with suppress(Exception):  # it will fail again, once there is a log to say so in
+            importlib.import_module(preload)
+    order = Order.model_validate_json(given[0]) if given else _receive_order(scratch)
+    os.environ.update(order.environment)
+    folder = JobFolder(order.folder)
     handler = logging.StreamHandler()
     handler.setFormatter(_Discreet("%(asctime)s %(name)s: %(message)s"))
     logging.basicConfig(handlers=[handler])
     threading.Thread(target=_leave_with_launcher, args=(scratch,), daemon=True).start()
     try:
-        _Run(folder, scratch, task).perform()
+        _Run(folder, scratch, order.task).perform()
     except Exception as error:
         log.exception("the driver failed")
         _report(error, folder)

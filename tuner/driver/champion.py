@@ -1,11 +1,14 @@
 """Whether a job's model beats the champion's configuration, both fitted before the holdout."""
 
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from tuner.driver.finishing import Finisher
 from tuner.evaluation.folds import Fold
 from tuner.forecast.recipe import Recipe
 from tuner.store.state import ALL_FOLDS, Trial
+
+if TYPE_CHECKING:  # a first version has no contest, and should not wait for the search
+    from tuner.driver.finishing import Finisher
 
 TIE = 1e-6  # of the score: the same configuration must not beat itself through rounding
 
@@ -22,15 +25,11 @@ class _IncomparableError(Exception):
     pass
 
 
-def challenge(
-    finisher: Finisher, new: Recipe, score: float | None, champion: Recipe | None
-) -> Contest:
+def challenge(finisher: "Finisher", new: Recipe, score: float | None, champion: Recipe) -> Contest:
     """`score` is the new model's on the holdout, if known."""
     plan = finisher.state.plan
     if not (holdout := plan.validation.holdout):
         return Contest(False, "the job has no holdout to compare them on")
-    if not champion:
-        return Contest(False, "the champion is not a model that this tuner can refit")
     try:
         theirs = _score(finisher, champion, holdout)
         ours = _score(finisher, new, holdout) if score is None else score
@@ -43,7 +42,7 @@ def challenge(
     return Contest(ours < theirs * (1 - TIE), reason, ours, theirs)
 
 
-def _score(finisher: Finisher, recipe: Recipe, holdout: Fold) -> float:
+def _score(finisher: "Finisher", recipe: Recipe, holdout: Fold) -> float:
     problem, trials = finisher.problem, dict[int, Trial]()
     for number, member in enumerate(recipe.members, len(finisher.state.trials)):
         name = member.family.name

@@ -1,28 +1,26 @@
-"""One run of the driver on a job: search and finish it, or fit or register a model of it."""
+"""One run of the driver on a job, with workers: search and finish it, or fit a model of it."""
 
-import importlib
-import json
 import logging
 import math
-import threading
+import shutil
 import time
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from tuner.data import Dataset
-from tuner.driver.champion import Contest, challenge
 from tuner.driver.finishing import Finisher
 from tuner.driver.loop import search
 from tuner.driver.refitting import Refitter
-from tuner.driver.tasks import Fit, Register, Search, Task
-from tuner.execution.cluster.pool import RayPool
+from tuner.driver.tasks import Fit, Search, Task
+from tuner.errors import InputError
 from tuner.execution.executor import Control, StoppedError
 from tuner.execution.worker import Problem
-from tuner.export.format import read_manifest
 from tuner.export.model import Model
+from tuner.export.pretrained import keep
+from tuner.family import Family
 from tuner.report import file as report
+from tuner.report.page import write_report
 from tuner.search.scheduler import Scheduler
 from tuner.store.events import Noted, Phase
 from tuner.store.folder import JobFolder
@@ -34,13 +32,19 @@ from tuner.tracking.mirror import Mirror
 log = logging.getLogger(__name__)
 
 WRAP_UP_SECONDS = 3.0  # choosing the ensemble, the model's files, the report, the last of MLflow
-REPORT = "tuner.report.page"
 
 
 class Session:
     def __init__(
-        self, folder: JobFolder, record: Record, stop_requested: Callable[[], bool]
+        self,
+        folder: JobFolder,
+        record: Record,
+        stop_requested: Callable[[], bool],
+        guests: Sequence[Family] = (),
     ) -> None:
+        """Ray must be connected. `guests` are the families of another model that will be fitted."""
+        from tuner.execution.cluster.pool import RayPool  # Ray reads its switches when imported
+
         self.folder, self.record, self.state = folder, record, record.state
         self.stop_requested = stop_requested
         self.plan = self.state.plan
@@ -48,31 +52,39 @@ class Session:
         self.problem = Problem(
             self.dataset.panel, self.plan.setup, self.plan.spec.gap, self.plan.families
         )
-        self.pool = RayPool(self.problem, self.plan.spec, self.plan.families, self.note)
+        models = [*self.plan.families]
+        for family in self.plan.families.values():
+            self._keep_pretrained(family)
+        for guest in guests:
+            if guest.is_built_in and guest.name not in models:
+                with suppress(InputError):  # its fit then fails, and says why
+                    self._keep_pretrained(guest)
+                models.append(guest.name)
+        self.pool = RayPool(self.problem, self.plan.spec, models, self.note)
         remove_partial(folder.path)
-        self.mirror = Mirror(folder, record, self.plan)
         self.scheduler = Scheduler(self.plan, self.state, record.append)
 
     def perform(self, task: Task) -> Phase:
         """Returns the job's state."""
         state: Phase = "failed" if isinstance(task, Search) else self.state.phase
-        if isinstance(task, Register):
-            self.mirror.close(state)  # first: MLflow's lazy imports are not safe from two threads
-            task.reply.write_text(json.dumps(self.register(task.name, task.trial, task.force)))
-            return state
+        mirror = Mirror(self.folder, self.record, self.plan)
         try:
             if isinstance(task, Search):
+                mirror.check()
                 state = self.run()
             elif isinstance(task, Fit) and task.trial is not None:
                 self.fit_trial(task.trial)
             else:
                 self.finish()
         finally:
-            self.mirror.close(state)
+            mirror.close(state)
         return state
 
     def run(self) -> Phase:
         """Search, then finish. Returns the state that the job ends in."""
+        for number in self.state.unfinished:  # fitted early, with what they had scored by then
+            self.folder.backtest(number).unlink(missing_ok=True)
+            shutil.rmtree(self.folder.model(number), ignore_errors=True)
         deadline = self.state.deadline - WRAP_UP_SECONDS
         control = Control(lambda: deadline - time.time(), self.stop_requested)
         try:
@@ -85,41 +97,18 @@ class Session:
         return "finished"
 
     def finish(self, control: Control | None = None) -> None:
-        # Imported while the workers refit, as the driver has nothing else to do then.
-        drawing = threading.Thread(target=importlib.import_module, args=[REPORT], daemon=True)
-        drawing.start()
         if not (self.state.result_is_current and self.folder.model().exists()):
             model, result = self.finisher(control).best()
             self._write(model, self.folder.model())
             self.record.append(result)
-        drawing.join()
         try:
             if not report.is_current(self.folder, self.state):
-                importlib.import_module(REPORT).write_report(self.folder, self.state, self.dataset)
+                write_report(self.folder, self.state, self.dataset)
         except Exception:  # the job is done all the same, and `tuner report` tries again
             log.exception("the report could not be written")
 
     def fit_trial(self, number: int) -> None:
         self._write(self.finisher().single(self.state.trial(number)), self.folder.model(number))
-
-    def register(self, name: str, trial: int | None, force: bool) -> dict[str, Any]:
-        """Add a version of a fitted model, which becomes the champion if it earns that."""
-        from tuner.tracking.registry import RegisteredModel
-
-        registered = RegisteredModel(self.folder.workspace, self.plan.spec.tracking_uri, name)
-        manifest, champion = read_manifest(self.folder.model(trial)), registered.champion()
-        if not champion or force:
-            contest = Contest(True, "it was forced" if champion else "no version had the alias")
-        else:
-            holdout, theirs = manifest.about["holdout"], registered.manifest(champion)
-            recipe = theirs.recipe if theirs else None
-            score = holdout["score"] if holdout else None
-            contest = challenge(self.finisher(), manifest.recipe, score, recipe)
-        tags = {"job": self.state.name, "model": manifest.about["model"]}
-        outcome = f"{'Made' if contest.won else 'Not made'} the champion: {contest.reason}."
-        version = registered.add(self.folder.model(trial), outcome, tags, promote=contest.won)
-        holder = int(champion.version) if champion and not contest.won else version
-        return {"name": name, "version": version, "champion": holder, **asdict(contest)}
 
     def note(self, text: str) -> None:
         if text not in self.state.notes:
@@ -129,6 +118,10 @@ class Session:
         control = control or Control(lambda: math.inf, self.stop_requested)
         refitter = Refitter(self.scheduler, self.pool, control)
         return Finisher(self.folder, self.dataset, self.problem, refitter)
+
+    def _keep_pretrained(self, family: Family) -> None:
+        if pretrained := family.traits.pretrained:
+            keep(pretrained, self.folder.workspace.path)
 
     def _write(self, model: Model, path: Path) -> None:
         from tuner.tracking.flavor import save_model

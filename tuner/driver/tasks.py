@@ -1,9 +1,9 @@
-"""What a driver process can be asked to do. A task travels as JSON on its command line."""
+"""What a driver process can be asked to do. An order travels as JSON."""
 
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, TypeAdapter
+from pydantic import Field
 
 from tuner.spec import Strict
 
@@ -33,10 +33,13 @@ class CatchUp(Strict):
     """Only bring MLflow up to date."""
 
     kind: Literal["catch up"] = "catch up"
+    status: int = 0  # to exit with
 
 
 Task = Search | Fit | Register | CatchUp
 
 
-def read_task(text: str) -> Task:
-    return TypeAdapter[Task](Annotated[Task, Field(discriminator="kind")]).validate_json(text)
+class Order(Strict):
+    folder: Path  # the job's
+    task: Annotated[Task, Field(discriminator="kind")]
+    environment: dict[str, str] = Field(default_factory=dict)  # credentials: not for a command line

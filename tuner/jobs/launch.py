@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import socket
 import subprocess
 import sys
 import tempfile
@@ -10,14 +11,15 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import Self
 
-from tuner.driver.tasks import Search, Task
+from tuner.driver.tasks import Order, Search, Task
 from tuner.errors import InputError, TunerError
 from tuner.store import events
-from tuner.store.folder import JobFolder, sqlite_uri
+from tuner.store.folder import JobFolder, Workspace, sqlite_uri
 from tuner.store.record import Record
 from tuner.store.state import JobState
-from tuner.system.credentials import without_password
+from tuner.system.credentials import tracking_environment, without_password
 from tuner.system.processes import child_environment, end_session
 
 DRIVER = (sys.executable, "-m", "tuner.driver")
@@ -25,6 +27,53 @@ SEARCH = Search()
 POLL_SECONDS = 0.25
 # Ray's socket paths must fit in 107 bytes, and its workers' command lines are split at spaces.
 USABLE_TEMP_FOLDER = r"[A-Za-z0-9/._-]{1,20}"
+
+
+class Standby:
+    """A driver's process. Started early, it imports `preload` while its job is being prepared."""
+
+    def __init__(self, workspace: Workspace, preload: str = "tuner.driver.session") -> None:
+        usual = tempfile.gettempdir()
+        parent = usual if re.fullmatch(USABLE_TEMP_FOLDER, usual) else "/tmp"
+        self._scratch = Path(tempfile.mkdtemp(prefix="tuner-", dir=parent))
+        reading, errors = os.pipe()
+        os.set_blocking(reading, False)  # a stray descendant may hold the other end open
+        self._errors = os.fdopen(reading, "rb")
+        own = {"TUNER_ERROR_FD": str(errors), "TMPDIR": str(self._scratch)}
+        self._socket, theirs = socket.socketpair()  # the process ends when ours closes
+        with theirs:
+            self.process = subprocess.Popen(
+                [*DRIVER, self._scratch, preload],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd=self._scratch,
+                env=child_environment(workspace.cache) | own | {"PYTHONPATH": _import_path()},
+                pass_fds=(errors,),
+                start_new_session=True,
+            )
+        os.close(errors)
+
+    def send(self, order: Order, lock: int, log: int) -> None:
+        with suppress(BrokenPipeError):  # it has died, which its exit status will show
+            socket.send_fds(self._socket, [order.model_dump_json().encode()], [lock, log])
+
+    def close(self) -> str:
+        """End the process and all that it started. Returns its error message, if any."""
+        if self._errors.closed:
+            return ""
+        end_session(self.process.pid)
+        self.process.wait()
+        self._socket.close()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+        with self._errors:
+            return (self._errors.read() or b"").decode(errors="replace")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
 
 
 class Driver:
@@ -37,12 +86,14 @@ class Driver:
         *,
         tracking_uri: str | None = None,
         since: float | None = None,
+        standby: Standby | None = None,
     ) -> None:
         """`since` is when the user's clock started; `tracking_uri` may carry credentials."""
         self.folder = folder
         tracking_uri = tracking_uri and _anchored(tracking_uri)
-        environment = child_environment(folder.workspace.cache, tracking_uri)
-        # The driver inherits the lock, so the job is never without an owner.
+        login = tracking_environment(tracking_uri) if tracking_uri else {}
+        order = Order(folder=folder.path, task=task, environment=login)
+        # The driver is sent the lock, so the job is never without an owner.
         with folder.lock() as lock, folder.log.open("a") as log:
             with folder.record() as record:
                 if isinstance(task, Search):
@@ -52,23 +103,9 @@ class Driver:
                 elif record.state.phase == "running":  # or it would seem to be running again
                     halt(record, "interrupted")
             folder.stop_request.unlink(missing_ok=True)
-            usual = tempfile.gettempdir()
-            parent = usual if re.fullmatch(USABLE_TEMP_FOLDER, usual) else "/tmp"
-            self._scratch = Path(tempfile.mkdtemp(prefix="tuner-", dir=parent))
-            self._errors, errors = os.pipe()
-            os.set_blocking(self._errors, False)  # a stray descendant may hold the other end open
-            environment |= {"TUNER_ERROR_FD": str(errors), "TMPDIR": str(self._scratch)}
-            self.process = subprocess.Popen(
-                [*DRIVER, folder.path, self._scratch, task.model_dump_json()],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                cwd=self._scratch,
-                env=environment | {"PYTHONPATH": _import_path()},
-                pass_fds=(lock.fileno(), errors),
-                start_new_session=True,
-            )
-            os.close(errors)
+            self._standby = standby or Standby(folder.workspace, preload="")
+            self._standby.send(order, lock.fileno(), log.fileno())
+            self.process = self._standby.process
             with suppress(OSError):  # on a full disk, which the driver will report
                 os.write(lock.fileno(), str(self.process.pid).encode())
 
@@ -85,21 +122,13 @@ class Driver:
                 self._follow(show)
                 raise
         finally:
-            message = self.close()
+            message = self._standby.close()
         if self.process.returncode == 2 and message:
             raise InputError(message)
         if self.process.returncode:
             name = self.folder.name
             died = f"the driver died; `tuner resume {name}` continues the job"
             raise TunerError(f"{message or died} (log: {self.folder.log})")
-
-    def close(self) -> str:
-        """End the driver and all that it started. Returns its error message, if any."""
-        end_session(self.process.pid)
-        self.process.communicate()
-        shutil.rmtree(self._scratch, ignore_errors=True)
-        with os.fdopen(self._errors, "rb") as errors:
-            return (errors.read() or b"").decode(errors="replace")
 
     def _follow(self, show: Callable[[JobState], None] | None) -> None:
         with self.folder.record() as record:

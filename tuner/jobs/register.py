@@ -10,7 +10,7 @@ from pathlib import Path
 from tuner.driver.tasks import Register
 from tuner.errors import InputError
 from tuner.jobs.export import fitted_model, verify
-from tuner.jobs.launch import Driver
+from tuner.jobs.launch import Driver, Standby
 from tuner.spec import NAME_PATTERN
 from tuner.store.folder import JobFolder
 
@@ -42,8 +42,11 @@ def register(
 ) -> Registration:
     """The driver does it, since it may need to fit the champion's configuration."""
     check_model_name(name)
-    verify(fitted_model(folder, trial, tracking_uri))
-    with tempfile.TemporaryDirectory() as scratch:
+    with (
+        Standby(folder.workspace, "tuner.driver.registering") as standby,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
+        verify(fitted_model(folder, trial, tracking_uri))
         task = Register(name=name, trial=trial, force=force, reply=Path(scratch, "reply.json"))
-        Driver(folder, task, tracking_uri=tracking_uri).wait()
+        Driver(folder, task, tracking_uri=tracking_uri, standby=standby).wait()
         return Registration(**json.loads(task.reply.read_text()))

@@ -31,7 +31,7 @@ def forget(workspace: Workspace, job_id: str, server: str | None) -> None:
 
 
 def _backs_a_registered_model(client: MlflowClient, experiment: Experiment) -> bool:
-    """A model registered through MLflow itself points at the run's files instead of a copy."""
+    """A version's files lie under the job's run."""
     parents = client.search_runs(
         [experiment.experiment_id], "params.horizon != ''", run_view_type=ViewType.ALL
     )

@@ -18,6 +18,7 @@ from tuner.store.events import Tracked
 from tuner.store.folder import JobFolder
 from tuner.store.record import Record
 from tuner.store.state import Trial
+from tuner.tracking import shipped
 from tuner.tracking.store import artifact_location, open_client
 from tuner.tracking.view import JOB_VIEW
 from tuner.views import summary
@@ -85,7 +86,7 @@ class JobRuns:
         self.logged.add(trial.number)
 
     def log_result(self, ending: str) -> None:
-        state, tags = self.state, {STATE_TAG: ending}
+        state, tags = self.state, dict[str, str]()
         result = state.current_result
         metrics = [
             Metric(f"baseline_{trial.model}", trial.score, _milliseconds(trial.ended or 0), 0)
@@ -95,16 +96,35 @@ class JobRuns:
         if result:
             scores = {"score": result.score, **result.metrics}
             tags["best_model"] = result.model
+            tags["members"] = shipped.members(state, result.weights)
+            tags["mlflow.note.content"] = shipped.description(state, result.weights, result.holdout)
             if holdout := result.holdout:
                 scores |= {f"holdout_{name}": value for name, value in holdout["metrics"].items()}
                 scores["holdout_gain"] = holdout["gain"]
-                tags["mlflow.note.content"] = holdout["verdict"]
             # MLflow shows the value at the highest step, so an extended job's comes later.
             time, step = _milliseconds(result.time), len(state.trials)
             metrics += [Metric(name, value, time, step) for name, value in scores.items()]
         self._log(self.parent, metrics, {}, tags)
+        try:
+            self._log_files()
+        finally:  # a store that takes no files must not leave the run open
+            self.end(ending)
+
+    def end(self, ending: str) -> None:
+        self.client.set_tag(self.parent, STATE_TAG, ending)
+        self.client.set_terminated(self.parent, RUN_STATUS.get(ending, "KILLED"))
+
+    @property
+    def artifact_uri(self) -> str:
+        return str(self.client.get_run(self.parent).info.artifact_uri)
+
+    def log_plan(self) -> None:
+        self.client.log_dict(self.parent, summary.check(self.plan), "plan.json")
+
+    def _log_files(self) -> None:
+        state, result = self.state, self.state.current_result
         with tempfile.TemporaryDirectory() as scratch:
-            Path(scratch, "best_config.yaml").write_text(summary.best_configurations(state))
+            Path(scratch, "best_config.yaml").write_text(shipped.as_space(state))
             write_table(pd.DataFrame(summary.leaderboard(state)), Path(scratch, "leaderboard.csv"))
             if report.is_current(self.folder, state):
                 shutil.copy(report.path_of(self.folder), scratch)
@@ -112,7 +132,6 @@ class JobRuns:
         if result and self.uploaded != str(result.time):
             self.client.log_artifacts(self.parent, str(self.folder.model()), "model")
             self.client.set_tag(self.parent, MODEL_TAG, str(result.time))
-        self.client.set_terminated(self.parent, RUN_STATUS.get(ending, "KILLED"))
 
     def _experiment(self) -> str:
         """The job's own experiment, under its name unless another job has that on this server."""

@@ -36,6 +36,8 @@ NOT_INHERITED = (
 )
 REACH_SECONDS = 3
 REGISTER_SECONDS = 10
+HEAD_SECONDS = 10  # of silence, after which a head counts as lost
+PASSED_ON = ("TUNER_CHRONOS_PRECISION",)  # to the workers of a cluster
 
 
 def connect(
@@ -92,14 +94,12 @@ def _start_embedded(scratch: Path, meanwhile: Callable[[], object]) -> None:
 
 
 def _join(address: str) -> None:
-    host, _, port = address.rpartition(":")
     if address != "auto":
+        host, _, port = address.rpartition(":")
         if not port.isdigit() or "/" in host or int(port) > 65535:
             raise InputError(f"ray_address is {address!r}, but must be HOST:PORT or auto")
-        try:  # Ray itself would keep trying for minutes
-            socket.create_connection((host.strip("[]"), int(port)), REACH_SECONDS).close()
-        except OSError as error:
-            raise InputError(f"no Ray cluster answers at {address}: {error}") from None
+        if silence := _knock(address):  # Ray itself would keep trying for minutes
+            raise InputError(f"no Ray cluster answers at {address}: {silence}")
     os.environ.setdefault("RAY_DEFAULT_PYTHON_VERSION_MATCH_LEVEL", "minor")
     import ray
 
@@ -110,9 +110,31 @@ def _join(address: str) -> None:
     os.environ["RAY_OVERRIDE_JOB_RUNTIME_ENV"] = "1"
     shipped = {
         "py_modules": [*tuner.__path__, *submitted.get("py_modules", ())],
-        "env_vars": {"OPENBLAS_NUM_THREADS": "1"},
+        "env_vars": {"OPENBLAS_NUM_THREADS": "1"}
+        | {name: os.environ[name] for name in PASSED_ON if name in os.environ},
     }
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR, runtime_env=shipped)
     except Exception as error:
         raise InputError(f"cannot join the Ray cluster at {address}: {error}") from None
+
+
+def await_lost_head() -> str:
+    """Blocks while the joined cluster's head answers. Returns its address."""
+    import ray
+
+    address, answered = str(ray.get_runtime_context().gcs_address), time.monotonic()
+    while time.monotonic() < answered + HEAD_SECONDS:
+        time.sleep(1)
+        if not _knock(address):
+            answered = time.monotonic()
+    return address
+
+
+def _knock(address: str) -> OSError | None:
+    host, _, port = address.rpartition(":")
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), REACH_SECONDS).close()
+    except OSError as error:
+        return error
+    return None
