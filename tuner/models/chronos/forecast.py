@@ -14,7 +14,7 @@ from tuner.models.chronos.weights import WEIGHTS
 from tuner.models.history import moments
 from tuner.panel import Arrays, Panel
 
-WINDOWS_AT_ONCE = 256
+CELLS_AT_ONCE = 4_000_000
 LONGEST_LEAD = 256  # blank steps before an origin that are forecast through
 
 
@@ -27,36 +27,36 @@ class ChronosForecaster:
         if not (folder := WEIGHTS.find()):
             raise InputError("this model needs the weights of Chronos-2; run `tuner download`")
         network, setup = shared_network(folder, self._setup.device), self._setup
+        firsts, ends = _spans(panel.y, rows, origins, self._params["context"])
+        # The network reads blanks at the end badly, so it starts from the last value instead.
+        leads = origins - ends
+        leads = np.where(leads > LONGEST_LEAD, leads % min(setup.season, LONGEST_LEAD), leads)
+        windows = np.column_stack([rows, firsts, ends, origins, leads])
+        steps = np.column_stack([np.maximum(ends - firsts, 1), leads + setup.horizon])
+
         reading = readout(network.levels, setup)
         forecast = np.empty((len(rows), setup.horizon, reading.shape[1]))
-        for start in range(0, len(rows), WINDOWS_AT_ONCE):
-            part = slice(start, start + WINDOWS_AT_ONCE)
-            forecast[part] = self._quantiles(network, panel, rows[part], origins[part]) @ reading
+        width = len(network.levels) + panel.known.shape[2] + panel.past.shape[2]
+        # Windows of as many patches go together, so that nothing is spent on padding.
+        for (past, ahead), alike in _alike(-(-steps // network.patch) * network.patch):
+            count = max(CELLS_AT_ONCE // ((past + ahead) * width), 1)
+            for n in np.split(alike, range(count, len(alike), count)):
+                forecast[n] = self._quantiles(network, panel, windows[n], past, ahead) @ reading
         return forecast
 
     def _quantiles(
-        self, network: Network, panel: Panel, rows: np.ndarray, origins: np.ndarray
+        self, network: Network, panel: Panel, windows: np.ndarray, past: int, ahead: int
     ) -> np.ndarray:
-        """(N, horizon, the network's levels). Windows of one size go together, with no padding."""
-        horizon, patch = self._setup.horizon, network.patch
-        series, rows = np.unique(rows, return_inverse=True)
+        """(N, horizon, the network's levels) for windows that fit into `past` + `ahead` steps."""
+        rows, firsts, ends, origins, leads = windows.T[..., None]
+        series, rows = np.unique(rows[:, 0], return_inverse=True)
         panel = calendar.with_calendar(panel.only(series), self._setup, self._weights)
-        firsts, ends = _spans(panel.y[rows], origins, self._params["context"])
-        # The network reads blanks at the end badly, so it starts from the last value instead.
-        leads = origins - ends
-        leads = np.where(leads > LONGEST_LEAD, leads % min(self._setup.season, LONGEST_LEAD), leads)
-        sizes = (
-            -(-np.column_stack([np.maximum(ends - firsts, 1), leads + horizon]) // patch) * patch
-        )
-        quantiles = np.empty((len(rows), horizon, len(network.levels)))
-        for (past, ahead), n in _alike(sizes):
-            steps, lead = np.arange(-past, ahead), leads[n, None]
-            columns = steps + np.where(steps < 0, ends[n, None], origins[n, None] - lead)
-            values = variates(panel, self._weights, rows[n], columns, steps < 0)
-            is_inside = (columns >= firsts[n, None]) & (steps < lead + horizon)
-            found = self._continued(network, np.where(is_inside[:, None], values, np.nan), ahead)
-            quantiles[n] = np.take_along_axis(found, (lead + np.arange(horizon))[..., None], 1)
-        return quantiles
+        steps, horizon = np.arange(-past, ahead), self._setup.horizon
+        columns = steps + np.where(steps < 0, ends, origins - leads)
+        values = variates(panel, self._weights, rows, columns, steps < 0)
+        is_inside = (columns >= firsts) & (steps < leads + horizon)
+        found = self._continued(network, np.where(is_inside[:, None], values, np.nan), ahead)
+        return np.take_along_axis(found, (leads + np.arange(horizon))[..., None], 1)
 
     def _continued(self, network: Network, values: np.ndarray, ahead: int) -> np.ndarray:
         """(N, ahead, levels) in the user's units, from (N, variates, steps)."""
@@ -78,14 +78,17 @@ class ChronosForecaster:
         return transform.undo(np.sinh(found) * deviation[:, :1] + mean[:, :1]) * size
 
 
-def _spans(y: np.ndarray, origins: np.ndarray, context: int) -> tuple[np.ndarray, np.ndarray]:
+def _spans(
+    y: np.ndarray, rows: np.ndarray, origins: np.ndarray, context: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Each window's first column with a value, and the column after its last."""
-    columns = np.arange(y.shape[1])
-    seen = ~np.isnan(y) & (columns < origins[:, None])
-    is_empty = ~seen.any(axis=1)
-    ends = np.where(is_empty, origins, y.shape[1] - seen[:, ::-1].argmax(axis=1))
-    firsts = (seen & (columns >= ends[:, None] - context)).argmax(axis=1)
-    return np.where(is_empty, origins, firsts), ends
+    firsts, ends = origins.copy(), origins.copy()
+    for n, (row, origin) in enumerate(zip(rows, origins, strict=True)):
+        seen = np.flatnonzero(~np.isnan(y[row, :origin]))
+        if len(seen):
+            ends[n] = seen[-1] + 1
+            firsts[n] = seen[np.searchsorted(seen, ends[n] - context)]
+    return firsts, ends
 
 
 def _alike(keys: np.ndarray) -> Iterator[tuple[list[int], np.ndarray]]:

@@ -1,10 +1,13 @@
-"""Products with a fixed matrix, in the fastest arithmetic that the hardware has."""
+"""Products with a fixed (outputs, inputs) matrix, in the fastest arithmetic that a machine has."""
 
 import os
 from collections.abc import Callable
+from functools import reduce
 
+import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag, linear
 
 from tuner.errors import InputError
 
@@ -12,49 +15,79 @@ Product = Callable[[Tensor], Tensor]  # (..., inputs) -> (..., outputs)
 
 PRECISION_VARIABLE = "TUNER_CHRONOS_PRECISION"
 PRECISIONS = ("float32", "bfloat16", "int8")
-TOKENS_AT_ONCE = 1024  # on a CPU; more fall out of its caches
+TOKENS_AT_ONCE = 640  # on a CPU; more fall out of its caches
+_HADAMARD = reduce(torch.kron, [torch.tensor([[1.0, 1.0], [1.0, -1.0]])] * 5) / 32**0.5
 
 
 def chosen_precision(device: str) -> str:
+    """The fastest, unless the user asks for one. int8 is for x86 processors only."""
     asked = os.environ.get(PRECISION_VARIABLE)
     if asked and asked not in PRECISIONS:
-        raise InputError(f"{PRECISION_VARIABLE} is {asked!r}; use {', '.join(PRECISIONS)}")
+        raise InputError(f"{PRECISION_VARIABLE} is {asked!r}; use one of {', '.join(PRECISIONS)}")
     if device != "cpu" or not torch.cpu._is_avx2_supported():
-        return "float32"
-    has_bfloat16 = (
-        torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    )
-    if asked == "bfloat16" and not torch.ops.mkldnn._is_mkldnn_bf16_supported():
-        raise InputError(f"{PRECISION_VARIABLE} is bfloat16, which this CPU lacks; unset it")
-    return asked or ("bfloat16" if has_bfloat16 else "int8")
+        return "bfloat16" if asked == "bfloat16" else "float32"
+    return asked or ("bfloat16" if _has_bfloat16() else "int8")
 
 
-def product(matrix: Tensor, precision: str, *, never_negative: bool = False) -> Product:
-    """`matrix` is (outputs, inputs). `never_negative` is a promise about the inputs."""
+def _has_bfloat16() -> bool:
+    """In hardware, and not switched off in oneDNN, which would then emulate it slowly."""
+    limit = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
+    is_allowed = limit not in ("AVX512_CORE", "AVX512_CORE_VNNI")
+    is_built = torch.ops.mkldnn._is_mkldnn_bf16_supported
+    return torch.cpu._is_avx512_bf16_supported() and is_allowed and is_built()
+
+
+def product(matrix: Tensor, precision: str) -> Product:
     if precision == "int8":
-        return _in_bytes(matrix, never_negative)
-    if matrix.is_cuda or not torch.cpu._is_avx2_supported():
-        return lambda x: torch.nn.functional.linear(x, matrix)
+        return _in_bytes(matrix)
     dtype = getattr(torch, precision)
+    can_pack = _has_bfloat16() if precision == "bfloat16" else torch.cpu._is_avx2_supported()
+    if matrix.is_cuda or not can_pack:
+        plain = matrix.to(dtype, copy=True)
+        return lambda x: linear(x.to(dtype), plain)
     packed = torch.ops.mkldnn._reorder_linear_weight(matrix.to(dtype), TOKENS_AT_ONCE)
     return lambda x: torch.ops.mkldnn._linear_pointwise(x.to(dtype), packed, None, "none", [], "")
 
 
-def _in_bytes(matrix: Tensor, never_negative: bool) -> Product:
-    """Each row of the matrix, and each token, has its own scale."""
+def product_after_relu(matrix: Tensor, precision: str) -> Product:
+    """About one of the MLP's units in fourteen is active, so a CPU adds up just their columns."""
+    if matrix.is_cuda or precision == "bfloat16":
+        dense = product(matrix, precision)
+        return lambda x: dense(x.relu_())
+    columns = matrix.T.contiguous()
+
+    def multiply(x: Tensor) -> Tensor:
+        flat = x.numpy().ravel()
+        active = np.flatnonzero(flat > 0)
+        starts = np.searchsorted(active, np.arange(0, len(flat), len(columns)))
+        units, bags, sizes = map(torch.from_numpy, (active % len(columns), starts, flat[active]))
+        sums = embedding_bag(units, columns, bags, mode="sum", per_sample_weights=sizes)
+        return sums.unflatten(0, x.shape[:-1])
+
+    return multiply
+
+
+def _in_bytes(matrix: Tensor) -> Product:
+    """Each row of the matrix has its own scale, and so has each token."""
+    matrix = _evened(matrix)
     # Without VNNI, a CPU adds two neighbouring products in 16 bits, which must not overflow.
     sizes = matrix.abs()
     units = (sizes[:, ::2] + sizes[:, 1::2]).amax(dim=1).clamp_min(1e-30) / 127
-    whole = torch.div(matrix, units[:, None], out=sizes).round_().to(torch.int8)
+    whole = matrix.div_(units[:, None]).round_().to(torch.int8)
     packed = torch.ops.onednn.qlinear_prepack(whole, [TOKENS_AT_ONCE, matrix.shape[1]])
-    offsets = torch.zeros(len(matrix), dtype=torch.int64)
-    zero, steps = (0, 255) if never_negative else (128, 127)
+    zeros = torch.zeros(len(matrix), dtype=torch.int64)
 
     def multiply(x: Tensor) -> Tensor:
-        unit = (x if never_negative else x.abs()).amax(-1, keepdim=True).clamp_min(1e-30) / steps
-        tokens = (x / unit).add_(zero + 0.5).to(torch.uint8)
+        x = _evened(x)
+        unit = x.abs().amax(dim=-1, keepdim=True).clamp_min(1e-30) / 127
+        tokens = x.div_(unit).add_(128.5).to(torch.uint8)
         return torch.ops.onednn.qlinear_pointwise(
-            tokens, 1.0, zero, packed, units, offsets, None, 1.0, 0, torch.float32, "none", [], ""
+            tokens, 1.0, 128, packed, units, zeros, None, 1.0, 0, torch.float32, "none", [], ""
         ).mul_(unit)
 
     return multiply
+
+
+def _evened(x: Tensor) -> Tensor:
+    """A rotation that spreads large values over their neighbours, which halves rounding errors."""
+    return (x.reshape(-1, len(_HADAMARD)) @ _HADAMARD).view(x.shape)

@@ -17,7 +17,7 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from tuner.errors import InputError
-from tuner.models.chronos.matrices import TOKENS_AT_ONCE, chosen_precision, product
+from tuner.models.chronos.matrices import TOKENS_AT_ONCE, chosen_precision, product, product_after_relu
 from tuner.models.chronos.weights import CONFIG, TENSORS, remedy_for
 
 Read = Callable[[str], Tensor]  # a published tensor, by its name
@@ -132,7 +132,7 @@ class _Block:
         self._alone = product((out @ v).mul_(gains[1]), precision)  # one variate attends to itself
 
         self._up = product(read(f"{name}.2.mlp.wi.weight") * gains[2], precision)
-        self._down = product(read(f"{name}.2.mlp.wo.weight"), precision, never_negative=True)
+        self._down = product_after_relu(read(f"{name}.2.mlp.wo.weight"), precision)
 
     def __call__(self, x: Tensor, mask: Tensor, turns: Tensor, only_last: int = 0) -> Tensor:
         """Overwrites `x`. With `only_last`, just the target's last tokens are worked out."""
@@ -147,7 +147,7 @@ class _Block:
             qkv = self._split(self._group_in(_normed(x.transpose(1, 2), self._epsilon)))
             mixed = self._group_out(_attended(qkv, mask[:, :, times].mT, variates))
             x = x[:, variates].add_(mixed.transpose(1, 2))
-        return x.add_(self._down(self._up(_normed(x, self._epsilon)).relu_()))
+        return x.add_(self._down(self._up(_normed(x, self._epsilon))))
 
     def _split(self, qkv: Tensor) -> Tensor:
         return qkv.float().unflatten(-1, (3, self._heads, -1))
