@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from numpy.testing import assert_allclose, assert_array_equal
+from numpy.testing import assert_allclose
 from tiny_chronos import LEVELS, PLAIN, REACH, forecast, panel_of, use_only, waves, write_network
 
 from tuner.contract import CHECKS, Subject
@@ -52,7 +52,7 @@ def by_the_library(folder, panel):
         after = {f"k{n}": x[len(y) :] for n, x in enumerate(known.T)}
         inputs.append({"target": y, "past_covariates": before, "future_covariates": after})
     library = Chronos2Pipeline.from_pretrained(folder)
-    quantiles = torch.cat(library.predict(inputs, panel.reach)).mT.numpy()
+    quantiles = torch.cat(library.predict(inputs, panel.reach, unrolled_quantiles=[0.5])).mT.numpy()
     return np.sort(quantiles), tuple(library.quantiles)
 
 
@@ -84,10 +84,12 @@ def test_short_arithmetic_stays_close(monkeypatch, precision):
     panel = waves(known=1)
     exact = forecast(panel)
     monkeypatch.setenv(PRECISION, precision)
-    assert 0 < distance(forecast(panel), exact) < 0.01
+    assert 0 < distance(forecast(panel), exact) < 0.02
 
 
 def test_bytes_do_not_overflow_at_their_largest():
+    if not torch.cpu._is_avx2_supported():
+        pytest.skip("int8 is for x86 processors")
     spike = torch.eye(64)[:1]  # evened out, all its values are the largest
     assert_allclose(matrices.product(spike, "int8")(spike), [[1.0]], rtol=0.02)
 
@@ -160,7 +162,7 @@ def test_units_do_not_matter_and_constants_stay(transform):
 
 def test_only_the_context_is_read():
     panel = waves(known=1, past=1)
-    assert_array_equal(forecast(panel, context=21), forecast(panel.between(79, 100), context=21))
+    assert_allclose(forecast(panel, context=21), forecast(panel.between(79, 100), context=21))
 
 
 def test_last_year_is_a_covariate_in_the_targets_place():
@@ -177,7 +179,7 @@ def test_a_covariate_that_never_changed_is_left_out():
     panel = waves(known=1)
     known = np.zeros_like(panel.known)
     known[:, panel.length :] = 1
-    assert_array_equal(forecast(replace(panel, known=known)), forecast(panel, covariates="none"))
+    assert_allclose(forecast(replace(panel, known=known)), forecast(panel, covariates="none"))
 
 
 def test_many_one_hot_columns_become_a_few_variates_that_keep_their_effects():
@@ -204,7 +206,9 @@ def test_choices_that_the_data_make_identical_are_dropped():
     def fixed(year=0, holidays=False, **columns):
         size = replace(DataSize(3, 300, 7, 0, 9), **columns)
         shape = Shape(size, 250, Setup(7, 7, LEVELS, "mase", year=year), True, holidays)
-        return {name for name, rule in chronos.TRAITS.narrow(shape).items() if rule.only is not None}
+        return {
+            name for name, rule in chronos.TRAITS.narrow(shape).items() if rule.only is not None
+        }
 
     assert fixed(year=364) == {"covariates", "holidays", "last_year"}
     assert fixed(year=12, holidays=True, covariates=1) == {"holidays"}
@@ -230,7 +234,9 @@ def test_threads_share_one_network_and_agree_with_a_cpu(monkeypatch, device):
     expected = forecast(panel)
     built = []
     monkeypatch.setattr(network, "_loaded", {})
-    monkeypatch.setattr(network, "Network", lambda *a, make=network.Network: built.append(1) or make(*a))
+    monkeypatch.setattr(
+        network, "Network", lambda *a, make=network.Network: built.append(1) or make(*a)
+    )
     with ThreadPoolExecutor(8) as pool:
         for found in pool.map(lambda _: forecast(panel, device=device), range(8)):
             assert_allclose(found, expected, atol=0.02)

@@ -27,7 +27,9 @@ def source(tmp_path_factory, tmp_path, monkeypatch):
     """The published files, on a machine whose cache is empty."""
     folder = write_network(tmp_path_factory.mktemp("published"))
     for file in folder.iterdir():
-        monkeypatch.setitem(weights.DIGESTS, file.name, hashlib.sha256(file.read_bytes()).hexdigest())
+        monkeypatch.setitem(
+            weights.DIGESTS, file.name, hashlib.sha256(file.read_bytes()).hexdigest()
+        )
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr(network, "_loaded", {})
     monkeypatch.delenv(FOLDER_VARIABLE, raising=False)
@@ -73,7 +75,7 @@ def test_a_damaged_cache_is_named_and_repaired(hub, tmp_path):
 
 def test_a_download_that_differs_is_refused(hub, source):
     (source / TENSORS).write_bytes(b"other")
-    with pytest.raises(InputError, match="is not Chronos-2's"):
+    with pytest.raises(TunerError, match="is not Chronos-2's"):
         weights.download()
     assert WEIGHTS.find() is None
 
@@ -85,7 +87,9 @@ def test_being_offline_is_explained(monkeypatch):
 
 
 def test_they_may_come_from_a_folder(source, tmp_path):
-    assert "config.json is missing" in str(CliRunner().invoke(download, ["--from", tmp_path]).exception)
+    assert "config.json is missing" in str(
+        CliRunner().invoke(download, ["--from", tmp_path]).exception
+    )
     answer = CliRunner().invoke(download, ["--from", source, "--json"])
     assert json.loads(answer.stdout) == {"name": "chronos-2", "folder": str(WEIGHTS.find())}
     assert WEIGHTS.find().is_relative_to(tmp_path / "cache")
@@ -121,7 +125,9 @@ def test_a_workspace_keeps_them_once_and_an_export_stands_alone(source, tmp_path
     shutil.rmtree(workspace)
     network._loaded.clear()
     monkeypatch.setattr(weights, "_cache", None)  # the one use of huggingface_hub in a forecast
-    assert_frame_equal(tuner.load(out).predict(shop_sales().assign(sales=last_week_blank)), expected)
+    assert_frame_equal(
+        tuner.load(out).predict(shop_sales().assign(sales=last_week_blank)), expected
+    )
 
     (out / "notes.txt").write_text("mine")
     plain = exported(tmp_path / "plain", shop_sales(), ["ridge"], models="mlp", **SHOPS)

@@ -48,7 +48,8 @@ CONFIG = {
 def write_network(folder):
     shapes = {"shared.weight": (2, WIDTH), "encoder.final_layer_norm.weight": (WIDTH,)}
     for name, (a, b) in {"input": (3 * PATCH, WIDTH), "output": (WIDTH, PATCH * 7)}.items():
-        for part, shape in dict(hidden=(HIDDEN, a), output=(b, HIDDEN), residual=(b, a)).items():
+        parts = {"hidden": (HIDDEN, a), "output": (b, HIDDEN), "residual": (b, a)}
+        for part, shape in parts.items():
             layer = f"{name}_patch_embedding.{part}_layer"
             shapes |= {f"{layer}.weight": shape, f"{layer}.bias": shape[:1]}
     for block in (f"encoder.block.{n}.layer" for n in range(LAYERS)):

@@ -36,7 +36,12 @@ def names(folder):
 
 @pytest.mark.parametrize(
     ("step", "is_done", "left"),
-    [("rename", False, "old"), ("rename", True, "old"), ("replace", False, "old"), ("replace", True, "new")],
+    [
+        ("rename", False, "old"),
+        ("rename", True, "old"),
+        ("replace", False, "old"),
+        ("replace", True, "new"),
+    ],
 )
 def test_ctrl_c_around_either_rename(folder, monkeypatch, step, is_done, left):
     def interrupted(source, target):

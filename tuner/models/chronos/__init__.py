@@ -11,12 +11,13 @@ from tuner.family import (
     Trainer,
     Traits,
 )
+from tuner.models.calendar import WEEKS
 from tuner.models.chronos.weights import WEIGHTS
 from tuner.panel import Arrays, Panel
 
 PATCH, LONGEST_CONTEXT, REACH = 16, 8192, 1024  # of the published network, in steps
 MOST_COVARIATES = 5  # variates that the user's columns become; each costs as much as the target
-TOKEN_SECONDS = 1e-3  # with AVX2; half that with bfloat16
+TOKEN_SECONDS = 1.2e-3  # in int8 with AVX2; bfloat16 takes about half
 
 
 def _cost(params: Params, size: DataSize) -> Cost:
@@ -33,11 +34,12 @@ def _cost(params: Params, size: DataSize) -> Cost:
 
 def _narrow(shape: Shape) -> dict[str, Narrowing]:
     size, setup = shape.size, shape.setup
+    has_holidays = shape.has_holidays and setup.year >= WEEKS
     has_last_year = setup.year > 1 and 1.1 * max(setup.year, setup.horizon) <= shape.training
     return {
         "context": Narrowing(most=size.length, most_if_asked=LONGEST_CONTEXT),
         "covariates": Narrowing(only=None if size.covariates else "none"),
-        "holidays": Narrowing(only=None if shape.has_holidays else False),
+        "holidays": Narrowing(only=None if has_holidays else False),
         "last_year": Narrowing(only=None if has_last_year else False),
     }
 

@@ -17,7 +17,12 @@ from torch import Tensor
 from torch.nn.functional import scaled_dot_product_attention
 
 from tuner.errors import InputError
-from tuner.models.chronos.matrices import TOKENS_AT_ONCE, chosen_precision, product, product_after_relu
+from tuner.models.chronos.matrices import (
+    TOKENS_AT_ONCE,
+    chosen_precision,
+    product,
+    product_after_relu,
+)
 from tuner.models.chronos.weights import CONFIG, TENSORS, remedy_for
 
 Read = Callable[[str], Tensor]  # a published tensor, by its name

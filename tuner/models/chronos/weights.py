@@ -16,6 +16,7 @@ DIGESTS = {  # SHA-256
     TENSORS: "ddcda3c7508bf2528087723e98a20707cc04b7f370ae275a9fd88078ddba4f42",
 }
 FOLDER_VARIABLE = "TUNER_CHRONOS_WEIGHTS"
+BY_HAND = f"copy {CONFIG} and {TENSORS} into a folder and run `tuner download --from FOLDER`"
 NOTICE = f"""\
 Chronos-2, copyright Amazon.com, Inc. or its affiliates.
 These are unchanged files of the Hugging Face repository {REPOSITORY},
@@ -30,8 +31,10 @@ class Weights:
 
     def find(self) -> Path | None:
         # A folder that was used may have gone since, as the draft of an export does.
-        published = [named] if (named := _named_folder()) else _snapshots()
-        return next(filter(_holds_files, [*self._used, *published]), None)
+        if used := next(filter(_holds_files, self._used), None):
+            return used  # with no need for huggingface_hub, which an export does not pin
+        named = _named_folder()
+        return next(filter(_holds_files, [named] if named else _snapshots()), None)
 
     def fetch(self) -> Path:
         return self.find() or download()
@@ -88,22 +91,26 @@ def _from_the_hub() -> Path:
     from huggingface_hub import hf_hub_download
 
     folder = _snapshots()[0]
-    faulty = _faulty(folder)
-    for name in faulty:
-        # A damaged file must go, or the hub's client would take it for the real one.
-        (folder / name).resolve().unlink(missing_ok=True)
-        (folder / name).unlink(missing_ok=True)
+    for name in _faulty(folder):
+        _discard(folder / name)  # or the hub's client would take it for the real one
         try:
             hf_hub_download(REPOSITORY, name, revision=REVISION, cache_dir=_cache())
         except Exception as error:  # its kinds differ between versions of the client
+            reason = str(error).strip().partition("\n")[0].partition(". ")[0]
             raise TunerError(
-                f"could not download {name} of {REPOSITORY} from Hugging Face "
-                f"({str(error).strip().partition('.')[0]:.200}). Try again, or copy {CONFIG} and "
-                f"{TENSORS} from another machine and run `tuner download --from FOLDER`"
+                f"could not download {name} of {REPOSITORY} from Hugging Face ({reason:.200}); "
+                f"try again, or {BY_HAND}"
             ) from error
-    if faulty:
-        _check(folder, "the download went wrong, so run `tuner download` again")
+        if _digest(folder / name) != DIGESTS[name]:
+            _discard(folder / name)
+            raise TunerError(f"the {name} that arrived is not Chronos-2's; try again, or {BY_HAND}")
     return folder
+
+
+def _discard(file: Path) -> None:
+    """A file of the cache is a link to its content."""
+    file.resolve().unlink(missing_ok=True)
+    file.unlink(missing_ok=True)
 
 
 def _faulty(folder: Path) -> list[str]:
