@@ -44,7 +44,7 @@ class Panel:
         return len(self.calendar) - self.length
 
     def ends(self) -> np.ndarray:
-        """Per series, the column after its last value: where its forecast starts. 0 if empty."""
+        """Per series, the column after its last value; 0 if it is empty."""
         seen = ~np.isnan(self.y)
         return np.where(seen.any(axis=1), self.length - seen[:, ::-1].argmax(axis=1), 0)
 
@@ -75,7 +75,8 @@ class Panel:
         return {name: value for name, value in values.items() if value is not None}
 
     def save(self, path: Path) -> None:
-        np.savez(path, **self.arrays())
+        is_sparse = np.isnan(self.y).mean() > 0.5  # values are slow to compress, and gain little
+        (np.savez_compressed if is_sparse else np.savez)(path, **self.arrays())
 
     @classmethod
     def load(cls, path: Path) -> "Panel":

@@ -5,11 +5,13 @@ import sys
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy import nan
 from numpy.testing import assert_array_equal
 
 from tuner.data import Dataset, Schema, limits, read_history, write_table
+from tuner.data.formats.frames import as_pandas
 from tuner.errors import InputError
 
 
@@ -144,7 +146,7 @@ def test_future_rows(read, shops, tmp_path):
     with pytest.raises(InputError, match=r"'price', 'event'.*3 rows.*'9', '10'.*--template FILE"):
         dataset.require_future()
     template = dataset.future_template()
-    assert template["day"].dt.day.tolist() == [7, 8, 6, 7]
+    assert template["day"].dt.day.tolist() == [7, 8, 7, 8]
     assert_array_equal(template["price"], [3.5, nan, nan, nan])
     write_table(template.assign(price=[1, 2, 3, 4]), tmp_path / "future.csv")
     filled = dataset.with_future(tmp_path / "future.csv")
@@ -228,3 +230,13 @@ def test_a_sum_leaves_out_steps_that_the_data_cover_in_part(read):
     days = pd.DataFrame({"ds": pd.bdate_range("2023-10-02", "2024-03-29"), "y": 1.0})
     assert read(days, freq="MS", aggregate="sum").panel.length == 6
     assert read(days[:-5], freq="MS", aggregate="sum").panel.length == 5
+
+
+@pytest.mark.parametrize("kind", ["polars", "lazy", "arrow"])
+def test_other_frames_are_read_as_pandas_ones_are(read, shops, kind):
+    frame, options = shops
+    polars = pl.from_pandas(frame).with_columns(pl.col("day").cast(pl.Date))
+    other = {"polars": polars, "lazy": polars.lazy(), "arrow": polars.to_arrow()}[kind]
+    dataset = read(as_pandas(other), **options)
+    assert dataset.digest() == read(frame, **options).digest()
+    assert dataset.future_template()["shop"].tolist() == [9, 9, 10, 10]

@@ -35,7 +35,7 @@ def dated(panel: Panel, schema: Schema) -> Panel:
     panel = replace(panel, calendar=calendar, calendar_sizes=sizes)
     if schema.grid.unit == "integer":
         return panel
-    days = local_days(schema.grid, first, stop)
+    days = _local_days(schema.grid, first, stop)
     if not schema.holidays:
         return replace(panel, days=days)
     regions = [_holidays(region, schema.grid, first, days) for region in schema.holidays]
@@ -43,7 +43,7 @@ def dated(panel: Panel, schema: Schema) -> Panel:
     return replace(panel, days=days, holidays=codes, holiday_offsets=offsets)
 
 
-def local_days(grid: Grid, first: int, stop: int) -> np.ndarray:
+def _local_days(grid: Grid, first: int, stop: int) -> np.ndarray:
     blocks = (np.arange(at, min(at + BLOCK, stop)) for at in range(first, stop, BLOCK))
     dates = (wall_clock(grid.times(steps)).astype("M8[D]") for steps in blocks)
     return np.concatenate([block.astype(np.int32) for block in dates])

@@ -12,12 +12,15 @@ from tuner.errors import InputError
 from tuner.spec import DataOptions, Strict
 
 OTHER = "(other)"
+UNSEEN = "Unseen categories"
 
 
 class Covariate(Strict):
     name: str
     levels: list[str] | None = None  # one-hot columns; None for a number
     blank_is_none: bool = False  # a blank means no category, as in a column of holiday names
+    filled: bool = False  # its blanks are filled, as they would give the target away
+    rare: tuple[str, ...] = ()  # categories that were seen, but have no column
 
     @property
     def width(self) -> int:
@@ -28,8 +31,13 @@ class Covariate(Strict):
         if self.levels is None:
             return read_numbers(table, self.name, options)
         codes, found = _categories(table, self.name, options)
-        blank = -1 if self.blank_is_none else np.nan
-        return np.append(positions(found, map(label_text, self.levels)), blank)[codes]
+        known, familiar = positions(found, map(label_text, self.levels)), {*self.rare, OTHER}
+        if unseen := [found[at] for at in np.flatnonzero(known < 0) if found[at] not in familiar]:
+            table.note(
+                f"{UNSEEN} in {self.name!r}: {listing(unseen)}. Nothing was learned about them, "
+                f"so they count as none of {listing(self.levels)}."
+            )
+        return np.append(known, -1 if self.blank_is_none else np.nan)[codes]
 
     def expand(self, values: np.ndarray) -> np.ndarray:
         """(...) values from `read` to (..., width) features."""
@@ -38,19 +46,31 @@ class Covariate(Strict):
             return values
         return np.where(np.isnan(values), values, values == np.arange(self.width))
 
+    def collapse(self, features: np.ndarray) -> np.ndarray:
+        """The inverse of `expand`."""
+        if self.levels is None:
+            return features[..., 0]
+        position = np.where(features.max(axis=-1) == 1, features.argmax(axis=-1), -1)
+        return np.where(np.isnan(features[..., 0]), np.nan, position)
+
     def restore(self, features: np.ndarray) -> np.ndarray:
         """(N, width) features to cells that `read` and `expand` turn into them again."""
         if self.levels is None:
             # Through text, or the single-precision 2.24 would show as 2.2400000095.
             shortest = pa.array(features[:, 0]).cast(pa.string())
             return shortest.cast(pa.float64()).to_numpy()
-        cells = np.array([*self.levels, None if self.blank_is_none else OTHER, None], object)
-        position = np.where(features.max(axis=1) == 1, features.argmax(axis=1), -2)
-        return cells[np.where(np.isnan(features[:, 0]), -1, position)]
+        cells = np.array([*self.levels, None, None if self.blank_is_none else OTHER], object)
+        return cells[np.nan_to_num(self.collapse(features), nan=-2).astype(np.int64)]
 
 
-def describe(table: Table, name: str, observed: np.ndarray, options: DataOptions) -> Covariate:
-    """Decide how a column is encoded. `observed` marks the rows that have a target value."""
+def describe(
+    table: Table, name: str, options: DataOptions, *, learned: np.ndarray, active: np.ndarray
+) -> Covariate:
+    """Decide how a column is encoded.
+
+    Only categories in the `learned` rows get a column. A blank is a category of its own if there
+    is one in the `active` rows.
+    """
     if holds_numbers(table[name], options):
         values = read_numbers(table, name, options)
         if not np.isnan(values).all():
@@ -59,18 +79,21 @@ def describe(table: Table, name: str, observed: np.ndarray, options: DataOptions
     codes, levels = _categories(table, name, options)
     fix = "Leave it out, or make it numeric."
     limits.enforce(len(levels), limits.MAX_CATEGORIES, f"categories in {name!r}", fix)
-    counts = np.bincount(codes[codes >= 0], minlength=len(levels))
+    counts = np.bincount(codes[learned & (codes >= 0)], minlength=len(levels))
     if not counts.any():
-        raise InputError(f"The covariate {name!r} has no values. Leave it out.")
-    commonest = np.sort(np.argsort(-counts, kind="stable")[: limits.ENCODED_CATEGORIES])
-    kept = [levels[position] for position in commonest]
-    blank_is_none = bool((codes[observed] < 0).any())
+        raise InputError(f"The covariate {name!r} has no values beside the target's. Leave it out.")
+    by_count = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+    kept, rare = (
+        [levels[position] for position in np.sort(part)]
+        for part in np.split(by_count, [limits.ENCODED_CATEGORIES])
+    )
+    blank_is_none = bool((codes[active] < 0).any())
     table.note(
         f"Read {name!r} as categories: {listing(kept)}."
-        + (f" The {len(levels) - len(kept):,} rarest count as one." if kept != levels else "")
+        + (f" The {len(rare):,} rarest count as one." if rare else "")
         + (" A blank means none of them." if blank_is_none else "")
     )
-    return Covariate(name=name, levels=kept, blank_is_none=blank_is_none)
+    return Covariate(name=name, levels=kept, blank_is_none=blank_is_none, rare=tuple(rare))
 
 
 def static_values(rows: Rows, name: str, values: np.ndarray, rule: str) -> np.ndarray:

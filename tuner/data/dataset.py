@@ -2,29 +2,28 @@
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from tuner.data.assemble import merge_future
-from tuner.data.calendars import local_days
+from tuner.data import storage
 from tuner.data.covariates import Covariate, slices
-from tuner.data.formats.files import Source, load_table
+from tuner.data.earlier import last_values
+from tuner.data.ending import Ending, lengthened, next_opening
+from tuner.data.formats.files import Source
+from tuner.data.future import merge_future, place_future
 from tuner.data.gaps import count_gaps
-from tuner.data.labels import SERIES, Ids, labels_from_json, labels_to_json, series_keys
-from tuner.data.newer import fitted_stamps, place_rows
+from tuner.data.labels import SERIES, Ids, series_keys
+from tuner.data.newer import fitted_stamps
 from tuner.data.schema import Schema
 from tuner.data.table import Table, listing
 from tuner.data.time.grid import show_time
 from tuner.data.time.timetype import TimeType
 from tuner.errors import InputError
 from tuner.panel import Panel
-
-FORMAT = 2
-PANEL_FILE, DATASET_FILE, BENCHMARK_FILE = "panel.npz", "dataset.json", "benchmark.npy"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +34,7 @@ class Dataset:
     ids: Ids
     time_type: TimeType
     benchmark: np.ndarray | None = None  # (S, T) the user's own forecast, which no model sees
+    ending: Ending = field(default_factory=Ending)
 
     def summary(self) -> dict[str, Any]:
         y, schema = self.panel.y, self.schema
@@ -91,32 +91,62 @@ class Dataset:
             digest.update(np.ascontiguousarray(array).ravel().data)
         return digest.hexdigest()
 
+    def only(self, rows: np.ndarray) -> "Dataset":
+        spill = self.ending.spill
+        return replace(
+            self,
+            panel=self.panel.only(rows),
+            ids={name: labels[rows] for name, labels in self.ids.items()},
+            benchmark=None if self.benchmark is None else self.benchmark[rows],
+            ending=replace(self.ending, spill=None if spill is None else spill[rows]),
+        )
+
     def tail(self, steps: int) -> "Dataset":
-        """Without the early columns that no series needs for its last `steps` values."""
-        seen = ~np.isnan(self.panel.y)
-        remaining = seen[:, ::-1].cumsum(axis=1, dtype=np.int32)[:, ::-1]
-        first = int((seen & (remaining <= max(steps, 1))).any(axis=0).argmax())
-        return replace(self, panel=self.panel.between(first, self.panel.length), benchmark=None)
+        """Without what each series does not need for its last `steps` values."""
+        return replace(self, panel=last_values(self.panel, max(steps, 1)), benchmark=None)
+
+    def ended(self) -> np.ndarray:
+        """(S,) which series stopped long before the others."""
+        return self.ending.has_ended(self.ids, len(self.panel.y))
+
+    def origins(self) -> np.ndarray:
+        """(S,) the column where each forecast starts: the same for all that have not ended."""
+        panel, ended = self.panel, np.flatnonzero(self.ended())
+        origins = np.full(len(panel.y), self.ending.shared_origin(panel, self.schema))
+        origins[ended] = next_opening(panel, self.schema, ended, panel.ends()[ended])
+        return origins
+
+    def is_open(self, rows: np.ndarray, origins: np.ndarray, steps: int) -> np.ndarray:
+        """(N, steps): False at the times of the week that never occur in a series."""
+        return self.schema.is_open(self.panel, rows, origins[:, None] + np.arange(steps))
+
+    def at_origin(self) -> "Dataset":
+        """With blank columns up to where the forecast starts, as models need them."""
+        panel, ending = self.panel, self.ending
+        if (origin := int(self.origins().max())) <= panel.length:
+            return self
+        panel = lengthened(panel, self.schema, origin, ending.spill)
+        return replace(self, panel=panel, benchmark=None, ending=replace(ending, spill=None))
 
     def with_future(self, future: Source) -> "Dataset":
         """Add known covariates after each series' end. Rows without ids apply to all series."""
         schema = self.schema
         if not schema.known:
             note = "The future rows are not used: the job has no covariates known in advance."
-            return replace(self, notes=[*self.notes, note])
-        table = load_table(future, schema.options, newer=True)
-        if not any(table.find(covariate.name) for covariate in schema.known):
-            table.require(schema.known[0].name, "future")
-        rows = place_rows(table, schema, [name for name in self.ids if table.find(name)])
-        panel = merge_future(self.panel, self.ids, rows, schema.known)
-        return replace(self, panel=panel, notes=[*self.notes, *table.notes])
+            return replace(self.at_origin(), notes=[*self.notes, note])
+        rows = place_future(future, schema, self.ids)
+        dataset = replace(
+            self, ending=self.ending.given(rows.steps, self.panel, schema)
+        ).at_origin()
+        panel = merge_future(dataset.panel, self.ids, rows, schema.known)
+        return replace(dataset, panel=panel, notes=[*self.notes, *rows.table.notes])
 
     def require_future(self) -> None:
         """Raise unless every known covariate is given for all the steps of each forecast."""
         if not self.schema.known:
             return
-        rows, columns = self._future_cells()
-        missing = np.isnan(self.panel.known[rows, columns])
+        rows, columns, known = self._future_cells()
+        missing = np.isnan(known)
         if not missing.any():
             return
         names = [c.name for c, part in slices(self.schema.known) if missing[:, part].any()]
@@ -132,9 +162,8 @@ class Dataset:
 
     def future_template(self) -> pd.DataFrame:
         """The rows that a forecast covers, with the known covariates as far as they are given."""
-        rows, columns = self._future_cells()
-        known = _restored(self.schema.known, self.panel.known[rows, columns])
-        frame = pd.DataFrame(self._keys(rows, columns) | known)
+        rows, columns, known = self._future_cells()
+        frame = pd.DataFrame(self._keys(rows, columns) | _restored(self.schema.known, known))
         return self._one_row_per_time(frame)
 
     def history_frame(self, rows: np.ndarray | None = None) -> pd.DataFrame:
@@ -169,39 +198,11 @@ class Dataset:
         return pd.DataFrame(self._keys(np.repeat(rows, horizon), columns) | flat)
 
     def save(self, folder: str | Path) -> None:
-        folder = Path(folder)
-        folder.mkdir(parents=True, exist_ok=True)
-        self.panel.save(folder / PANEL_FILE)
-        if self.benchmark is not None:
-            np.save(folder / BENCHMARK_FILE, self.benchmark)
-        stored = {
-            "format": FORMAT,
-            "schema": self.schema.model_dump(mode="json"),
-            "notes": self.notes,
-            "ids": {name: labels_to_json(labels) for name, labels in self.ids.items()},
-            "time_type": self.time_type.model_dump(mode="json"),
-        }
-        (folder / DATASET_FILE).write_text(json.dumps(stored), encoding="utf-8")
+        storage.save(Path(folder), **vars(self))
 
     @classmethod
     def load(cls, folder: str | Path) -> "Dataset":
-        folder = Path(folder)
-        stored = json.loads((folder / DATASET_FILE).read_text(encoding="utf-8"))
-        if stored["format"] not in (1, FORMAT):
-            raise InputError(f"{folder} was written by another version of tuner.")
-        panel, schema = Panel.load(folder / PANEL_FILE), Schema.model_validate(stored["schema"])
-        if panel.days is None and schema.grid.unit != "integer":  # format 1 has none
-            days = local_days(schema.grid, panel.start, panel.start + len(panel.calendar))
-            panel = replace(panel, days=days)
-        benchmark = folder / BENCHMARK_FILE
-        return cls(
-            panel=panel,
-            schema=schema,
-            notes=stored["notes"],
-            ids={name: labels_from_json(labels) for name, labels in stored["ids"].items()},
-            time_type=TimeType.model_validate(stored["time_type"]),
-            benchmark=np.load(benchmark) if benchmark.exists() else None,
-        )
+        return cls(**storage.load(Path(folder)))
 
     def _grid_times(self, columns: np.ndarray) -> pd.Index:
         return self.schema.grid.times(np.asarray(columns) + self.panel.start)
@@ -211,9 +212,12 @@ class Dataset:
         distinct, position = np.unique(columns, return_inverse=True)
         return ids | {self.schema.time_name: self.times(distinct)[position]}
 
-    def _future_cells(self) -> tuple[np.ndarray, np.ndarray]:
-        ends, reach = self.panel.ends(), self.panel.reach
-        return np.repeat(np.arange(len(ends)), reach), (ends[:, None] + np.arange(reach)).ravel()
+    def _future_cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The row, column and known covariates of each step that forecasts cover."""
+        origins = self.origins()
+        rows, ahead = np.nonzero(self.is_open(np.arange(len(origins)), origins, self.panel.reach))
+        columns = origins[rows] + ahead
+        return rows, columns, self.at_origin().panel.known[rows, columns]
 
     def _one_row_per_time(self, frame: pd.DataFrame, y: np.ndarray | None = None) -> pd.DataFrame:
         """From a row per series to the user's layout, where each target has its own column."""
@@ -221,7 +225,7 @@ class Dataset:
         row, column = np.arange(len(frame)), np.zeros(len(frame), int)
         if len(names) > 1:
             column = pd.Index(names).get_indexer(frame.pop(SERIES))
-            groups = frame.groupby(keys, observed=True, as_index=False)
+            groups = frame.groupby(keys, observed=True, as_index=False, dropna=False)
             row, frame = groups.ngroup().to_numpy(), groups.first()
         if y is None:
             return frame

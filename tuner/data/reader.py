@@ -4,21 +4,26 @@ from dataclasses import replace
 
 import numpy as np
 
-from tuner.data.assemble import Assembled, assemble, has_target
+from tuner.data.assemble import NO_VALUE, Assembled, assemble, has_target
 from tuner.data.calendars import holiday_fields
-from tuner.data.covariates import describe
+from tuner.data.covariates import UNSEEN, Covariate, describe
 from tuner.data.dataset import Dataset
+from tuner.data.ending import describe_ending, find_ending
+from tuner.data.filling import describe_filling, filled, with_leaks_marked
 from tuner.data.formats.files import Source, load_table
 from tuner.data.formats.wide import unpivot
 from tuner.data.gaps import refuse_strays, review_gaps
 from tuner.data.labels import series_keys
 from tuner.data.newer import place_rows
 from tuner.data.numbers import note_suspects, read_numbers
+from tuner.data.opening import find_opening
 from tuner.data.placing import place_first_rows
 from tuner.data.rows import Rows
 from tuner.data.schema import Schema
 from tuner.data.spellings import review_spellings
+from tuner.data.table import listing
 from tuner.data.time.timetype import TimeType
+from tuner.errors import InputError
 from tuner.spec import DataOptions
 
 
@@ -28,13 +33,11 @@ def read_dataset(source: Source, options: DataOptions, *, reach: int) -> Dataset
     rows, roles = place_first_rows(source, options)
     table = rows.table
     targets = {name: read_numbers(table, name, options) for name in roles["target"]}
-    observed = has_target(targets)
+    if not has_target(targets).any():
+        raise InputError(f"The target {listing(targets)} has no values.")
     for name, values in targets.items():
         note_suspects(table, name, values)
-    known, past, static = (
-        [describe(table, name, observed, options) for name in roles[role]]
-        for role in ("known", "past", "static")
-    )
+    known, past, static = _covariates(rows, roles, targets)
     schema = Schema(
         options=options,
         settled=table.settled | ({"timezone": rows.grid.zone} if rows.grid.zone else {}),
@@ -50,17 +53,25 @@ def read_dataset(source: Source, options: DataOptions, *, reach: int) -> Dataset
         reach=reach,
         series=[],
     ).model_copy(update=holiday_fields(rows))
-    read = assemble(rows, targets, schema, scored=True)
-    panel = read.panel
-    review_gaps(rows, panel, len(targets))
-    series = series_keys(read.ids, len(panel.y))
-    fitted = {"grid": rows.grid.starting_at(panel.start), "series": series}
-    schema = read.schema.model_copy(update=fitted)
-    return _dataset(replace(read, panel=replace(panel, start=0), schema=schema), rows)
+    read = assemble(rows, targets, schema)
+    review_gaps(rows, read.panel, len(targets))
+    fitted = {
+        "grid": rows.grid.starting_at(read.panel.start),
+        "series": series_keys(read.ids, len(read.panel.y)),
+        "opening": find_opening(read.panel, rows.grid, options),
+    }
+    schema = with_leaks_marked(read.panel, read.schema).model_copy(update=fitted)
+    dataset = _dataset(replace(read, panel=replace(read.panel, start=0), schema=schema), rows)
+    return replace(dataset, notes=dataset.notes + describe_filling(schema) + _outlook(dataset))
 
 
-def read_history(schema: Schema, history: Source, future: Source | None = None) -> Dataset:
-    """Read newer data for a fitted model: any of its series, or new ones."""
+def read_history(
+    schema: Schema, history: Source, future: Source | None = None, *, stored: Dataset | None = None
+) -> Dataset:
+    """Read newer data for a fitted model: any of its series, or new ones.
+
+    What `stored` holds from before a series' first row is put in front of it.
+    """
     table = load_table(history, schema.options, newer=True)
     if len(schema.time) == len(schema.target) == 1:
         fitted = {"time": schema.time, "target": schema.target}
@@ -70,8 +81,56 @@ def read_history(schema: Schema, history: Source, future: Source | None = None) 
     review_spellings(rows, schema.series)
     names = [name for name in schema.target if table.find(name)] or schema.target
     targets = {name: read_numbers(rows.table, name, schema.options) for name in names}
-    dataset = _dataset(assemble(rows, targets, schema, scored=False), rows)
+    dataset = _dataset(assemble(rows, targets, schema, stored and stored.panel), rows)
     return dataset if future is None else dataset.with_future(future)
+
+
+def read_for_forecast(
+    stored: Dataset, history: Source | None = None, future: Source | None = None
+) -> Dataset:
+    """What a model with these stored data forecasts from, with the notes on that forecast alone."""
+    if history is None:
+        lasting = (NO_VALUE, UNSEEN) if future is None else (NO_VALUE,)
+        notes = [note for note in stored.notes if any(words in note for words in lasting)]
+        dataset = replace(stored, notes=notes)
+    else:
+        dataset = read_history(stored.schema, history, stored=stored)
+    dataset = dataset.at_origin() if future is None else dataset.with_future(future)
+    notes = dataset.notes + _outlook(dataset)
+    if (new := dataset.panel.series < 0).any():
+        names = listing(np.array(dataset.series_names(), object)[new])
+        notes.append(
+            f"{new.sum():,} series were not in the fitted data, and are forecast as new: {names}."
+        )
+    return replace(dataset, notes=notes)
+
+
+def _covariates(
+    rows: Rows, roles: dict[str, list[str]], targets: dict[str, np.ndarray]
+) -> list[list[Covariate]]:
+    """The known, the past and the static ones."""
+    observed = has_target(targets)
+    # Blanks that only ever stand beside a zero would give it away, if they were a category.
+    active = np.logical_or.reduce([np.abs(values) > 0 for values in targets.values()])
+    # A static value may be written on any row of its series.
+    shaping = {
+        "known": (observed, active),
+        "past": (observed, observed),
+        "static": (np.ones_like(observed), observed),
+    }
+    return [
+        [describe(rows.table, n, rows.options, learned=learned, active=active) for n in roles[role]]
+        for role, (learned, active) in shaping.items()
+    ]
+
+
+def _outlook(dataset: Dataset) -> list[str]:
+    """Notes on the steps that forecasts cover."""
+    panel, schema = dataset.panel, dataset.schema
+    notes = describe_ending(dataset.ending, panel, schema, dataset.ids)
+    if schema.opening is None:
+        return notes
+    return schema.opening.describe(schema.grid, panel.series, dataset.series_names()) + notes
 
 
 def _time_type(rows: Rows, of_text: TimeType) -> TimeType:
@@ -87,6 +146,7 @@ def _time_type(rows: Rows, of_text: TimeType) -> TimeType:
 def _dataset(read: Assembled, rows: Rows) -> Dataset:
     schema = read.schema
     series, groups = schema.codes(series_keys(read.ids, len(read.panel.y)))
-    panel = replace(read.panel, series=series, groups=groups)
+    panel = filled(replace(read.panel, series=series, groups=groups), schema)
+    ending = find_ending(panel, schema, read.ids, read.last_rows, read.spill)
     time_type = _time_type(rows, schema.time_type)
-    return Dataset(panel, schema, rows.table.notes, read.ids, time_type, read.benchmark)
+    return Dataset(panel, schema, rows.table.notes, read.ids, time_type, read.benchmark, ending)

@@ -6,9 +6,11 @@ import numpy as np
 
 from tuner.data.covariates import Covariate
 from tuner.data.labels import label_text, sorted_labels
-from tuner.data.time.grid import Grid
+from tuner.data.opening import Opening
+from tuner.data.time.grid import WEEK, Grid
 from tuner.data.time.split_times import time_name
 from tuner.data.time.timetype import TimeType
+from tuner.panel import Panel
 from tuner.spec import DataOptions, Strict
 
 
@@ -30,10 +32,22 @@ class Schema(Strict):
     series: list[tuple[str, ...]]  # ids as text, then the target's name if there are several
     holidays: tuple[str, ...] = ()  # the region of each row of the panel's holidays, as DE-BY
     holiday_column: str | None = None  # names each series' region, if they differ
+    opening: Opening | None = None  # if some times of the week never have a value
 
     @property
     def time_name(self) -> str:
         return time_name(self.time)
+
+    @property
+    def week(self) -> int:
+        """About how many steps a week has; 0 if they are longer, or have no dates."""
+        return self.grid.duration and WEEK // self.grid.duration
+
+    def is_open(self, panel: Panel, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        """For (N,) rows and (N, H) columns: False at times of the week that never occur."""
+        if self.opening is None:
+            return np.ones(columns.shape, bool)
+        return self.opening.is_open(panel, self.grid, rows, columns)
 
     def codes(self, keys: list[tuple[str, ...]]) -> tuple[np.ndarray, np.ndarray]:
         """The panel's `series` and `groups` for these keys; -1 for what the job did not see."""
