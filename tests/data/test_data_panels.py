@@ -240,3 +240,13 @@ def test_other_frames_are_read_as_pandas_ones_are(read, shops, kind):
     dataset = read(as_pandas(other), **options)
     assert dataset.digest() == read(frame, **options).digest()
     assert dataset.future_template()["shop"].tolist() == [9, 9, 10, 10]
+
+
+@pytest.mark.parametrize("dtype", ["str", "object", "category"])
+def test_rare_and_blank_static_labels_are_kept(read, tmp_path, dtype):
+    states = pd.Series([*(f"state {n}" for n in range(49)), None], dtype=dtype)
+    frame = pd.DataFrame({"unique_id": range(50), "state": states, "y": 1})
+    read(frame.merge(pd.Series(range(3), name="ds"), "cross"), static="state").save(tmp_path)
+    labels = Dataset.load(tmp_path).only(np.arange(47, 50)).labels()
+    assert labels["state"].dropna().tolist() == ["state 47", "state 48"]
+    assert labels["unique_id"].tolist() == [47, 48, 49]

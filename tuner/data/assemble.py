@@ -7,7 +7,7 @@ import pandas as pd
 
 from tuner.data import limits
 from tuner.data.calendars import dated, with_regions
-from tuner.data.covariates import Covariate, slices, static_values, total_width
+from tuner.data.covariates import Covariate, slices, static_labels, static_values, total_width
 from tuner.data.earlier import Earlier
 from tuner.data.labels import SERIES, Ids, series_keys
 from tuner.data.partial import in_partial_ends
@@ -26,6 +26,7 @@ NEVER = np.iinfo(np.int64).max
 class Assembled:
     panel: Panel  # its `series` and `groups` are left to fill in
     ids: Ids
+    statics: Ids  # the categorical ones
     schema: Schema  # with the regions that these rows name
     last_rows: np.ndarray  # (S,) the column of each series' last row, with a value or not
     spill: np.ndarray | None  # known covariates beyond the panel's reach
@@ -98,9 +99,11 @@ def assemble(
         regions=None if regions is None else regions[owner],
         weight=None if weight is None else weight[owner],
     )
+    worded = [c.name for c in schema.static if c.levels] + [schema.holiday_column]
     return Assembled(
         panel=dated(panel, schema),
         ids=ids,
+        statics={name: static_labels(rows, name)[owner] for name in worded if name},
         schema=schema,
         last_rows=last_rows - span.start,
         spill=spill.copy() if spill.size else None,

@@ -101,7 +101,9 @@ def _holidays(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each step's holiday and the days since it. A long step has the first among its dates."""
     ends = (days[[0, -1]] + np.array([-7, 7])).astype("M8[D]").astype("M8[Y]").astype(int) + 1970
-    calendar = _calendar(region, range(ends[0], ends[1] + 1)) or {}
+    calendar = _calendar(region, range(ends[0], ends[1] + 1))
+    if calendar is None:
+        raise InputError(f"The installed holidays package does not know {region!r}. Upgrade it.")
     names = {date: calendar[date].split("; ")[0] for date in sorted(calendar)}
     dates = np.array(list(names), "M8[D]")
     if grid.duration <= DAY:

@@ -1,6 +1,7 @@
 """Turns covariate columns into numbers, and back."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from tuner.data import limits
@@ -105,6 +106,14 @@ def static_values(rows: Rows, name: str, values: np.ndarray, rule: str) -> np.nd
         series = rows.series_of(int(varies.argmax()))
         raise rows.table.refuse(name, varies, f"differs from earlier rows of {series}, but {rule}")
     return each
+
+
+def static_labels(rows: Rows, name: str) -> pd.Index:
+    """Each owner's category as it was written, however rare; blank if it has none."""
+    given = np.flatnonzero(_categories(rows.table, name, rows.options)[0] >= 0)
+    example = np.full(rows.owners.count, -1)
+    example[rows.owners.codes[given]] = given
+    return pd.Index(rows.table[name].array.take(example, allow_fill=True))
 
 
 def slices(covariates: list[Covariate]) -> list[tuple[Covariate, slice]]:

@@ -35,6 +35,7 @@ class Dataset:
     time_type: TimeType
     benchmark: np.ndarray | None = None  # (S, T) the user's own forecast, which no model sees
     ending: Ending = field(default_factory=Ending)
+    statics: Ids = field(default_factory=dict)  # categories by name, rare ones too
 
     def summary(self) -> dict[str, Any]:
         y, schema = self.panel.y, self.schema
@@ -63,6 +64,13 @@ class Dataset:
     def series_names(self) -> list[str]:
         keys = series_keys(self.ids, len(self.panel.y))
         return [" / ".join(key) or self.schema.target[0] for key in keys]
+
+    def labels(self) -> Ids:
+        """Per id, static and holidays column, each series' value."""
+        encoded = _restored(self.schema.static, self.panel.static)
+        return (
+            {name: pd.Index(values) for name, values in encoded.items()} | self.statics | self.ids
+        )
 
     def times(self, columns: np.ndarray) -> pd.Index:
         """The times of panel columns, also past the end, in the type that came in."""
@@ -97,6 +105,7 @@ class Dataset:
             self,
             panel=self.panel.only(rows),
             ids={name: labels[rows] for name, labels in self.ids.items()},
+            statics={name: labels[rows] for name, labels in self.statics.items()},
             benchmark=None if self.benchmark is None else self.benchmark[rows],
             ending=replace(self.ending, spill=None if spill is None else spill[rows]),
         )
@@ -181,10 +190,8 @@ class Dataset:
         covariates = _restored(schema.known, panel.known[row, column])
         covariates |= _restored(schema.past, past[row, column])
         covariates |= _restored(schema.static, panel.static[row])
-        if schema.holiday_column and panel.regions is not None:
-            covariates[schema.holiday_column] = np.array(schema.holidays, object)[
-                panel.regions[row]
-            ]
+        if name := schema.holiday_column:
+            covariates[name] = self.statics[name].to_numpy(object)[chosen[row]]
         cells |= {name: values for name, values in covariates.items() if name not in cells}
         return self._one_row_per_time(pd.DataFrame(cells), y[row, column])
 

@@ -92,8 +92,9 @@ def lengthened(panel: Panel, schema: Schema, length: int, spill: np.ndarray | No
         return longer
 
     known = panel.known if spill is None else np.concatenate([panel.known, spill], axis=1)
-    arrays = {"y": padded(panel.y, length), "past": padded(panel.past, length), "weight": None}
-    return dated(replace(panel, known=padded(known, length + panel.reach), **arrays), schema)
+    y, past = padded(panel.y, length), padded(panel.past, length)
+    known = padded(known, length + panel.reach)
+    return dated(replace(panel, y=y, known=known, past=past, weight=None), schema)
 
 
 def describe_ending(ending: Ending, panel: Panel, schema: Schema, ids: Ids) -> list[str]:

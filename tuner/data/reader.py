@@ -73,15 +73,15 @@ def read_history(
     What `stored` holds from before a series' first row is put in front of it.
     """
     table = load_table(history, schema.options, newer=True)
-    if len(schema.time) == len(schema.target) == 1:
-        fitted = {"time": schema.time, "target": schema.target}
-        table, _ = unpivot(table, schema.options.model_copy(update=fitted))
+    table.settled.update(schema.settled)
+    fitted = {"time": schema.time, "target": schema.target}
+    table, _ = unpivot(table, schema.options.model_copy(update=fitted))
     rows = place_rows(table, schema, schema.id)
     refuse_strays(rows)
     review_spellings(rows, schema.series)
     names = [name for name in schema.target if table.find(name)] or schema.target
     targets = {name: read_numbers(rows.table, name, schema.options) for name in names}
-    dataset = _dataset(assemble(rows, targets, schema, stored and stored.panel), rows)
+    dataset = _dataset(assemble(rows, targets, schema, stored.panel if stored else None), rows)
     return dataset if future is None else dataset.with_future(future)
 
 
@@ -149,4 +149,5 @@ def _dataset(read: Assembled, rows: Rows) -> Dataset:
     panel = filled(replace(read.panel, series=series, groups=groups), schema)
     ending = find_ending(panel, schema, read.ids, read.last_rows, read.spill)
     time_type = _time_type(rows, schema.time_type)
-    return Dataset(panel, schema, rows.table.notes, read.ids, time_type, read.benchmark, ending)
+    notes = rows.table.notes
+    return Dataset(panel, schema, notes, read.ids, time_type, read.benchmark, ending, read.statics)

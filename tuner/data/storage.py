@@ -29,6 +29,7 @@ def save(
     time_type: TimeType,
     benchmark: np.ndarray | None,
     ending: Ending,
+    statics: Ids,
 ) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     panel.save(folder / PANEL_FILE)
@@ -39,6 +40,7 @@ def save(
         "schema": schema.model_dump(mode="json"),
         "notes": notes,
         "ids": {name: labels_to_json(labels) for name, labels in ids.items()},
+        "statics": {name: labels_to_json(labels) for name, labels in statics.items()},
         "time_type": time_type.model_dump(mode="json"),
         "ending": ending.to_json(),
     }
@@ -58,6 +60,7 @@ def load(folder: Path) -> dict[str, Any]:
     }
     if stored["format"] == 1:
         return parts | _upgraded(parts["panel"], parts["schema"], parts["ids"])
+    parts["statics"] = {name: labels_from_json(each) for name, each in stored["statics"].items()}
     with np.load(folder / ARRAYS_FILE) as arrays:
         ending = Ending.from_json(stored["ending"], arrays.get("spill"))
         return parts | {"benchmark": arrays.get("benchmark"), "ending": ending}
