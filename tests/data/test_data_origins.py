@@ -77,6 +77,7 @@ def test_absent_rows_are_zero_only_within_the_newer_table(stored):
     model = stored(rows("a", 0, 30), rows("b", 0, 30), absent="zero", context=2)
     dataset = read_for_forecast(model, table(rows("a", 31, 32), rows("b", 32, 33)))
     assert_array_equal(dataset.panel.y, [[28, 29, nan, 31, 0], [28, 29, nan, 0, 32]])
+    assert "1 steps from 2024-01-31, between the stored history and this one" in said(dataset)
 
 
 def test_a_week_that_newer_rows_cover_in_part_keeps_its_stored_sum(stored):

@@ -2,8 +2,9 @@
 
 from tuner.data.dataset import Dataset
 from tuner.data.ending import Ending
+from tuner.data.forecasting import read_for_forecast
 from tuner.data.formats.output import write_table
-from tuner.data.reader import read_dataset, read_for_forecast, read_history
+from tuner.data.reader import read_dataset, read_history
 from tuner.data.schema import Schema
 
 __all__ = [

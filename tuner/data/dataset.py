@@ -12,7 +12,7 @@ import pandas as pd
 from tuner.data import storage
 from tuner.data.covariates import Covariate, slices
 from tuner.data.earlier import last_values
-from tuner.data.ending import Ending, lengthened, next_opening
+from tuner.data.ending import Ending, describe_ending, lengthened, next_opening
 from tuner.data.formats.files import Source
 from tuner.data.future import merge_future, place_future
 from tuner.data.gaps import count_gaps
@@ -128,6 +128,14 @@ class Dataset:
     def is_open(self, rows: np.ndarray, origins: np.ndarray, steps: int) -> np.ndarray:
         """(N, steps): False at the times of the week that never occur in a series."""
         return self.schema.is_open(self.panel, rows, origins[:, None] + np.arange(steps))
+
+    def outlook(self) -> list[str]:
+        """Notes on the steps that forecasts cover."""
+        panel, schema = self.panel, self.schema
+        notes = describe_ending(self.ending, panel, schema, self.ids)
+        if schema.opening is None:
+            return notes
+        return schema.opening.describe(schema.grid, panel.series, self.series_names()) + notes
 
     def at_origin(self) -> "Dataset":
         """With blank columns up to where the forecast starts, as models need them."""

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from tuner.data.assemble import NO_VALUE, Assembled, assemble, has_target
+from tuner.data.assemble import Assembled, assemble, has_target
 from tuner.data.calendars import holiday_fields
-from tuner.data.covariates import UNSEEN, Covariate, describe
+from tuner.data.covariates import Covariate, describe
 from tuner.data.dataset import Dataset
-from tuner.data.ending import describe_ending, find_ending
+from tuner.data.ending import find_ending
 from tuner.data.filling import describe_filling, filled, with_leaks_marked
 from tuner.data.formats.files import Source, load_table
 from tuner.data.formats.wide import unpivot
@@ -62,7 +62,7 @@ def read_dataset(source: Source, options: DataOptions, *, reach: int) -> Dataset
     }
     schema = with_leaks_marked(read.panel, read.schema).model_copy(update=fitted)
     dataset = _dataset(replace(read, panel=replace(read.panel, start=0), schema=schema), rows)
-    return replace(dataset, notes=dataset.notes + describe_filling(schema) + _outlook(dataset))
+    return replace(dataset, notes=dataset.notes + describe_filling(schema) + dataset.outlook())
 
 
 def read_history(
@@ -85,26 +85,6 @@ def read_history(
     return dataset if future is None else dataset.with_future(future)
 
 
-def read_for_forecast(
-    stored: Dataset, history: Source | None = None, future: Source | None = None
-) -> Dataset:
-    """What a model with these stored data forecasts from, with the notes on that forecast alone."""
-    if history is None:
-        lasting = (NO_VALUE, UNSEEN) if future is None else (NO_VALUE,)
-        notes = [note for note in stored.notes if any(words in note for words in lasting)]
-        dataset = replace(stored, notes=notes)
-    else:
-        dataset = read_history(stored.schema, history, stored=stored)
-    dataset = dataset.at_origin() if future is None else dataset.with_future(future)
-    notes = dataset.notes + _outlook(dataset)
-    if (new := dataset.panel.series < 0).any():
-        names = listing(np.array(dataset.series_names(), object)[new])
-        notes.append(
-            f"{new.sum():,} series were not in the fitted data, and are forecast as new: {names}."
-        )
-    return replace(dataset, notes=notes)
-
-
 def _covariates(
     rows: Rows, roles: dict[str, list[str]], targets: dict[str, np.ndarray]
 ) -> list[list[Covariate]]:
@@ -122,15 +102,6 @@ def _covariates(
         [describe(rows.table, n, rows.options, learned=learned, active=active) for n in roles[role]]
         for role, (learned, active) in shaping.items()
     ]
-
-
-def _outlook(dataset: Dataset) -> list[str]:
-    """Notes on the steps that forecasts cover."""
-    panel, schema = dataset.panel, dataset.schema
-    notes = describe_ending(dataset.ending, panel, schema, dataset.ids)
-    if schema.opening is None:
-        return notes
-    return schema.opening.describe(schema.grid, panel.series, dataset.series_names()) + notes
 
 
 def _time_type(rows: Rows, of_text: TimeType) -> TimeType:
