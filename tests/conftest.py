@@ -16,6 +16,7 @@ OUTBOUND = Path(_scratch.name, "outbound")
 OUTBOUND.touch()
 os.environ.update(QUIET, TUNER_TEST_OUTBOUND=str(OUTBOUND))
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(GUARD), os.getenv("PYTHONPATH")]))
+os.environ["TUNER_CHRONOS_WEIGHTS"] = str(Path(_scratch.name, "none"))  # cached or not
 os.environ.pop("TUNER_WORKSPACE", None)
 runpy.run_path(str(GUARD / "sitecustomize.py"))
 

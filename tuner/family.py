@@ -26,8 +26,14 @@ if TYPE_CHECKING:  # `tuner status` reads this module, and should not wait for N
 Params = dict[str, Any]
 
 BUILT_IN_MODELS = ("informer", "hierarchical", "mlp", "trees", "chronos")
-NAIVE_BASELINES = ("naive", "seasonal_naive")
-BASELINES = (*NAIVE_BASELINES, "seasonal_median", "smoothing", "ridge", "local_trend")
+# A record knows a baseline by its place here, so new ones go last.
+BASELINES = (
+    *("naive", "seasonal_naive", "seasonal_median", "smoothing", "ridge", "local_trend"),
+    *("recent_average", "last_week", "last_year", "yearly"),
+)
+NAIVE_BASELINES = (*BASELINES[:2], *BASELINES[6:9])  # what a person would try
+YEARLY_BASELINE = BASELINES[9]
+COSTLY_FORECAST = 2e-3  # seconds; from there on, forecasts count for more than training
 SQUARED = frozenset({"rmsse", "mse", "rmse"})
 
 
@@ -42,6 +48,9 @@ class Setup:
     seed: int = 0
     device: str = "cpu"
     year: int = 0  # steps back to the same time last year, weekday kept; 0 if steps have no dates
+    week: int = 0  # steps in a week; 0 unless they are days or finer
+    floor: float | None = None  # the user's bounds on every forecast
+    cap: float | None = None
 
     @property
     def wants_mean(self) -> bool:
@@ -87,6 +96,7 @@ class DataSize:
     horizon: int
     covariates: int
     forecasts: int  # scored per fold
+    past: int = 0  # of the covariates, those not known in advance
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,6 +142,9 @@ class Pretrained(Protocol):
     def fetch(self) -> Path:
         """Download them unless they are here."""
 
+    def place(self, source: Path, target: Path, *, link: bool) -> None:
+        """Check the files in `source`, and copy or link them into a new folder."""
+
     def use(self, folder: Path) -> None:
         """Have this process read them from a folder."""
 
@@ -143,7 +156,7 @@ class Traits:
     trains_with: tuple[str, ...] = ()  # modules that every worker needs
     forecasts_with: tuple[str, ...] = ()  # distributions that an export needs
     runs_on: Literal["torch", "jax", "cpu"] = "torch"  # the first two get a GPU if there is one
-    preload: tuple[str, ...] = ()  # modules that a worker imports as it starts
+    preload: tuple[str, ...] = ()  # modules that a worker imports before its first fit
     loading: float = 0  # further seconds before a worker's first fit
     cost: Callable[[Params, DataSize], Cost] = lambda params, size: Cost()
     narrow: Callable[[Shape], Mapping[str, Narrowing]] = lambda shape: {}

@@ -130,9 +130,13 @@ class SearchOptions(Budget):
     holdout: int | None = _option(
         "Final forecasts that no choice sees. Default: several.", ge=0, le=100_000
     )
-    step: int | None = _option("Steps between forecast origins. Default: the horizon.", ge=1)
+    step: int | None = _option(
+        "Steps between forecast origins. Default: the horizon.", ge=1, le=10**8
+    )
     gap: int = _option("Steps between the last value and the horizon.", 0, ge=0, le=10_000)
-    window: int | None = _option("Train on only this many latest steps. Default: all.", ge=2)
+    window: int | None = _option(
+        "Train on only this many latest steps. Default: all.", ge=2, le=10**8
+    )
     cutoffs: Texts = _option("Last training time of each fold.", [], max_length=50)
     prune: bool = _option("Stop unpromising trials early.", True)
     trial_timeout: Seconds | None = _option(
@@ -161,10 +165,12 @@ class Placement(Strict):
 
     @model_validator(mode="after")
     def _names_a_store(self, info: ValidationInfo) -> Self:
-        # MLflow takes anything else as a folder, here under the driver's temporary one.
         uri = self.tracking_uri if info.context == FROM_USER else None
-        if uri and not re.match(r"[\w+-]+:/|/|databricks", uri):
-            raise ValueError("tracking_uri must be a URI, such as http://127.0.0.1:5000")
+        if uri and not re.match(r"(https?|sqlite|postgresql|mysql|mssql)(\+\w+)?://", uri):
+            raise ValueError(
+                "tracking_uri must be a URI of an MLflow server or database, such as "
+                "http://127.0.0.1:5000 or sqlite:///mlflow.db; a folder or Databricks will not do"
+            )
         return self
 
 

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -6,6 +8,7 @@ from tuner.family import Setup
 from tuner.forecast.calibration import widening
 from tuner.forecast.pipeline import finished
 from tuner.forecast.recipe import Finish
+from tuner.forecast.situation import Limits
 from tuner.models.history import normal_scores
 
 LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -13,7 +16,13 @@ LEVELS = (0.1, 0.3, 0.5, 0.7, 0.9)
 
 def finish(forecast, rules, metric="mae", floor=-np.inf):
     setup = Setup(forecast.shape[1], 1, LEVELS, metric)
-    return finished([forecast], [1], rules, setup, np.full(len(forecast), floor))
+    return finished(
+        [forecast],
+        [1],
+        rules,
+        setup,
+        replace(Limits.none(len(forecast)), floor=np.full(len(forecast), floor)),
+    )
 
 
 def test_calibration_restores_the_coverage_of_a_narrow_band():

@@ -1,35 +1,68 @@
-"""The test of a chosen model on the holdout."""
+"""The test of a chosen model on the holdout, and all that its reader must be told."""
 
-from collections.abc import Mapping
-from dataclasses import asdict
-from pathlib import Path
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
+from tuner.data import Dataset
+from tuner.evaluation.layout import benchmark_on, has_room_for_holdout
 from tuner.evaluation.metrics import Truth
 from tuner.evaluation.results import HoldoutResult
-from tuner.evaluation.verdict import judge
-from tuner.family import Setup
-from tuner.system.files import replacing
+from tuner.evaluation.verdict import judge, judge_band, origins_for_an_interval
+from tuner.store.state import JobState
 
 
 def judge_holdout(
     truth: Truth,
     forecast: np.ndarray,
     naive: Mapping[str, np.ndarray],
-    setup: Setup,
-    looks: int,
-    file: Path,
+    dataset: Dataset,
+    state: JobState,
 ) -> HoldoutResult:
-    """`looks` counts this one. The forecasts are kept in `file`, for the report."""
-    judged = judge(truth, forecast, naive, setup.metric, setup.horizon)
-    if looks > 1:
-        judged["verdict"] += (
-            f" This is look {looks} at the same holdout: if an earlier look prompted more "
+    plan, metrics = state.plan, truth.scores(forecast)
+    metric, reach = plan.setup.metric, plan.setup.horizon
+    result: HoldoutResult = {
+        "score": metrics[metric],
+        "metrics": metrics,
+        "looks": state.looks + 1,
+        **judge(truth, forecast, naive, metric, reach),
+    }
+    sentences = [result["verdict"]]
+    if result["conclusion"] == "too little data":
+        sentences.append(_advice(dataset, state))
+    if dataset.benchmark is not None:
+        shared, theirs = benchmark_on(dataset.benchmark, truth, plan.spec.gap)
+        if (used := shared.seen.any(axis=1)).any():
+            named = {plan.benchmark_name: theirs[used]}
+            result["benchmark"] = judge(shared.only(used), forecast[used], named, metric, reach)
+            sentences.append(result["benchmark"]["verdict"])
+        else:
+            sentences.append(f"{plan.benchmark_name} has no value in the holdout to compare with.")
+    sentences += [judge_band(truth, forecast), *_caveats(state)]
+    result["verdict"] = " ".join(filter(None, sentences))
+    return result
+
+
+def _advice(dataset: Dataset, state: JobState) -> str:
+    spec = state.plan.spec
+    needed = origins_for_an_interval(spec.step or spec.horizon, state.plan.setup.horizon)
+    holdout = state.plan.validation.holdout
+    if holdout and holdout.count < needed and has_room_for_holdout(dataset.panel, spec, needed):
+        return f"A job with --holdout {needed} would have enough."
+    return "That takes a longer history or a shorter horizon."
+
+
+def _caveats(state: JobState) -> Iterator[str]:
+    if not any(trial.state == "complete" for trial in state.trials.values()):
+        yield "No trial was completed, so the model is made of baselines alone."
+    if state.looks:
+        yield (
+            f"This is look {state.looks + 1} at the same holdout: if an earlier look prompted more "
             "search, the gain may be overstated."
         )
-    with replacing(file) as draft:
-        arrays = {name: values for name, values in asdict(truth).items() if name != "levels"}
-        np.savez(draft, forecast=forecast, baseline=naive[judged["baseline"]], **arrays)
-    metrics = truth.scores(forecast)
-    return {"score": metrics[setup.metric], "metrics": metrics, "looks": looks, **judged}
+    picked = any(space.inherited for space in state.plan.spaces.values())
+    if state.plan.holdout_was_seen and picked:
+        yield (
+            "The earlier job that --from names chose its winners on data up to "
+            f"{state.plan.chosen_until}, which is inside this holdout: the gain may be overstated."
+        )

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from tuner.driver.loop import timeout_of
 from tuner.evaluation.folds import Fold
 from tuner.execution.executor import Control, Executor
-from tuner.execution.worker import Outcome, Piece
+from tuner.execution.worker import Outcome, Piece, Points
 from tuner.search.scheduler import MAX_LOSSES, Scheduler
 from tuner.store.state import Trial
 
@@ -21,11 +21,13 @@ class Refitter:
     executor: Executor
     control: Control
 
-    def fit(self, wanted: Sequence[tuple[Trial, Fold]]) -> Fits:
+    def fit(self, wanted: Sequence[tuple[Trial, Fold]], outlook: Points | None = None) -> Fits:
         """Train whole fits, longest first. If time is short, each gets a fair part of it."""
         pace, executor = self.scheduler.pace, self.executor
         unique = {(trial.number, fold): (trial, fold) for trial, fold in wanted}
-        queue = sorted(unique.values(), key=lambda pair: -pace.refit(pair[0]))
+        queue = sorted(
+            unique.values(), key=lambda pair: -pace.refit(pair[0], scored=bool(pair[1].count))
+        )
         fits, losses = Fits(), Counter[tuple[int, Fold]]()
         while queue or executor.flying:
             for trial, fold in list(queue):
@@ -33,6 +35,7 @@ class Refitter:
                     steps = trial.params.get("steps", 0)
                     piece = Piece(trial.number, trial.model, trial.params, fold, steps, refit=True)
                     piece = replace(piece, seconds=self._allowance(trial, [t for t, _ in queue]))
+                    piece = piece if fold.count else replace(piece, outlook=outlook)
                     executor.submit(piece, None, timeout_of(piece, self.scheduler))
                     queue.remove((trial, fold))
             for piece, outcome in self.control.wait(executor):
@@ -45,10 +48,9 @@ class Refitter:
         return fits
 
     def _allowance(self, trial: Trial, waiting: list[Trial]) -> float | None:
-        # Most limits have a margin of a tenth, which is better spent than a fit cut short.
-        left = self.control.left() + 0.05 * (self.scheduler.state.time_limit or 0)
+        left = self.control.left()
         if left == math.inf:
             return None
         own = self.scheduler.pace.refit(trial)
         part = self.executor.slots * own / sum(map(self.scheduler.pace.refit, waiting))
-        return max(left * min(part, 1), 1.5 * own) + 2
+        return max(left * min(part, 1), min(1.5 * own + 1, left), own / 2)

@@ -11,6 +11,9 @@ class Fold:
     cutoff: int
     count: int
     step: int
+    series: int | None = None  # the most that are scored, if costly forecasts call for fewer
+    # Columns are those of a series that ends with the panel. For another, they move with its end.
+    own_ends: bool = False
 
     @property
     def origins(self) -> range:

@@ -1,6 +1,7 @@
 """Places the folds on the data, and finds the points that each one scores."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,7 @@ DEFAULT_FOLDS = 3
 SCORED_SHARE = 0.4  # of the data, by default, for the folds and the holdout together
 FEW_ORIGINS = 3
 LARGEST_HOLDOUT = 0.25
+MANY_SERIES = 30
 # Scoring must stay cheaper than training, so a fold's default size is bounded.
 MAX_FORECASTS = 4096
 MAX_POINTS = 100_000
@@ -26,11 +28,37 @@ def min_history(season: int, cutoff: int) -> int:
 
 
 def lay_out(panel: Panel, options: SearchOptions, cutoffs: Sequence[int] = ()) -> Validation:
-    """Place the folds and the holdout back to back at the end of the data.
+    """Raises InputError if the data are too short. `cutoffs` are counts of training columns."""
+    spans = panel.ends() - np.isnan(panel.y).argmin(axis=1)
+    if cutoffs or not _cover_separate_periods(panel, spans):
+        return _lay_out(panel.length, len(panel.y), options, cutoffs)
+    length = int(np.quantile(spans, 0.5, method="higher"))
+    typical = _lay_out(length, len(panel.y), options, ())
 
-    `cutoffs` are counts of training columns. Raises InputError if the data are too short.
-    """
-    length, reach = panel.length, options.gap + options.horizon
+    def moved(fold: Fold) -> Fold:
+        cutoff = fold.cutoff + panel.length - length
+        first = max(cutoff - (options.window or cutoff), 0)
+        return replace(fold, first=first, cutoff=cutoff, own_ends=True)
+
+    holdout = typical.holdout and moved(typical.holdout)
+    return Validation(tuple(map(moved, typical.folds)), holdout, moved(typical.final))
+
+
+def _cover_separate_periods(panel: Panel, spans: np.ndarray) -> bool:
+    """Whether folds at the end of the data would score few of the series, and few in all."""
+    going_on = panel.ends() > panel.length * (1 - SCORED_SHARE / (DEFAULT_FOLDS + 1))
+    return bool(
+        going_on.mean() <= 0.5
+        and going_on.sum() < MANY_SERIES
+        and np.median(spans) <= (1 - SCORED_SHARE) * panel.length
+    )
+
+
+def _lay_out(
+    length: int, series: int, options: SearchOptions, cutoffs: Sequence[int]
+) -> Validation:
+    """The folds and the holdout, back to back at the end of the data."""
+    reach = options.gap + options.horizon
     step = options.step or options.horizon
     shortest = max(reach + 1, 4)
 
@@ -43,7 +71,6 @@ def lay_out(panel: Panel, options: SearchOptions, cutoffs: Sequence[int] = ()) -
     wanted = len(cutoffs) or options.folds or DEFAULT_FOLDS
     # With explicit cutoffs, the last fold and the holdout share what follows the last one.
     room = (length - max(cutoffs)) // 2 if cutoffs else int(SCORED_SHARE * length / (wanted + 1))
-    series = len(panel.y)
     most = min(MAX_DEFAULT_ORIGINS, MAX_FORECASTS // series, MAX_POINTS // (series * reach))
     count = options.origins or max(1, min((room - reach) // step + 1, max(most, FEW_ORIGINS)))
     # A verdict takes a few separate stretches of time, which are worth a larger holdout.
@@ -78,27 +105,79 @@ def lay_out(panel: Panel, options: SearchOptions, cutoffs: Sequence[int] = ()) -
     return Validation(folds, fold(end, held) if held else None, fold(length, 0))
 
 
+def _lags(panel: Panel, fold: Fold) -> np.ndarray:
+    """Per series, how many columns before the fold's own its columns lie."""
+    return panel.length - panel.ends() if fold.own_ends else np.zeros(len(panel.y), int)
+
+
+def _aligned(panel: Panel, fold: Fold) -> np.ndarray:
+    """The targets, with each series moved to where the fold's columns apply to it."""
+    if not fold.own_ends:
+        return panel.y
+    columns = np.arange(panel.length) - _lags(panel, fold)[:, None]
+    return np.take_along_axis(panel.y, columns, axis=1)  # what wraps round is blank
+
+
+def training_of(panel: Panel, fold: Fold) -> Panel:
+    """All that a fit on the fold may see."""
+    if not fold.own_ends:
+        return panel.between(fold.first, fold.cutoff)
+    columns = np.arange(panel.length) + _lags(panel, fold)[:, None]
+    hidden = (columns < fold.first) | (columns >= fold.cutoff)
+    y, past = np.where(hidden, np.nan, panel.y), np.where(hidden[..., None], np.nan, panel.past)
+    return replace(panel, y=y, past=past).between(0, fold.cutoff)
+
+
 def scored_series(panel: Panel, fold: Fold, season: int) -> np.ndarray:
     """The rows with enough history before the cutoff and a value to score after it."""
-    seen = ~np.isnan(panel.y[:, fold.first : fold.origins[-1] + panel.reach])
+    seen = ~np.isnan(_aligned(panel, fold)[:, fold.first : fold.origins[-1] + panel.reach])
     trained = fold.cutoff - fold.first
-    enough = seen[:, :trained].sum(axis=1) >= min_history(season, trained)
+    counts = seen[:, :trained].sum(axis=1)
+    enough = counts >= min_history(season, int(counts.max()) if fold.own_ends else trained)
     return np.flatnonzero(enough & seen[:, trained:].any(axis=1))
 
 
-def sample_size(reach: int) -> int:
+def sample_size(fold: Fold, reach: int) -> int:
     """How many series a fold scores at most."""
-    return max(MAX_POINTS // (2 * reach), 300)
+    return fold.series or max(MAX_POINTS // (2 * reach), 300)
 
 
 def truth_of(panel: Panel, fold: Fold, season: int, gap: int, levels: tuple[float, ...]) -> Truth:
     """The points that every trial is scored on in this fold."""
     series = scored_series(panel, fold, season)
-    if len(series) > sample_size(panel.reach):
-        sample = np.random.default_rng(0).choice(series, sample_size(panel.reach), replace=False)
-        series = np.sort(sample)
-    rows, origins = np.repeat(series, fold.count), np.tile(fold.origins, len(series))
-    y = panel.y[rows[:, None], origins[:, None] + np.arange(gap, panel.reach)]
-    training = panel.y[series, fold.first : fold.cutoff]
+    if len(series) > (most := sample_size(fold, panel.reach)):
+        rng = np.random.default_rng(fold.cutoff if fold.series else 0)  # small samples take turns
+        series = np.sort(rng.choice(series, most, replace=False))
+    rows = np.repeat(series, fold.count)
+    origins = np.tile(fold.origins, len(series)) - _lags(panel, fold)[rows]
+    points = points_of(rows, origins, gap, panel.reach)
+    y, weight = panel.y[points], None if panel.weight is None else panel.weight[points]
+    training = _aligned(panel, fold)[series, fold.first : fold.cutoff]
     absolute, squared = (np.repeat(naive_error(training, season, p), fold.count) for p in (1, 2))
-    return Truth(rows, origins, y, absolute, squared, levels).only(~np.isnan(y).all(axis=1))
+    truth = Truth(rows, origins, y, absolute, squared, levels, weight)
+    return truth.only(~np.isnan(y).all(axis=1))
+
+
+def benchmark_on(benchmark: np.ndarray, truth: Truth, gap: int) -> tuple[Truth, np.ndarray]:
+    """The truth where the user's own (S, T) forecast has a value, and that as a forecast."""
+    values = benchmark[points_of(truth.rows, truth.origins, gap, gap + truth.y.shape[1])]
+    forecast = np.repeat(np.nan_to_num(values)[..., None], 1 + len(truth.levels), axis=-1)
+    return replace(truth, y=np.where(np.isnan(values), np.nan, truth.y)), forecast
+
+
+def has_room_for_holdout(panel: Panel, options: SearchOptions, count: int) -> bool:
+    """Whether the data have room for a holdout of `count` origins, with folds to score."""
+    try:
+        laid_out = lay_out(panel, options.model_copy(update={"holdout": count}))
+    except InputError:
+        return False
+    return not options.cutoffs and all(
+        len(scored_series(panel, fold, 1)) for fold in laid_out.folds
+    )
+
+
+def points_of(
+    rows: np.ndarray, origins: np.ndarray, gap: int, reach: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The (N, H) index of the cells that forecasts cover."""
+    return rows[:, None], origins[:, None] + np.arange(gap, reach)

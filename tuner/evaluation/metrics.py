@@ -22,6 +22,15 @@ def observed_mean(values: np.ndarray, axis: int | tuple[int, ...] | None = None)
     return np.where(seen, values, 0).sum(axis) / np.maximum(seen.sum(axis), 1)
 
 
+def carry_forward(values: np.ndarray) -> np.ndarray:
+    """Fill gaps along axis 1 with the last value seen. Gaps before the first value stay NaN."""
+    missing = np.isnan(values)
+    if not missing.any():
+        return values
+    steps = np.arange(values.shape[1], dtype=np.int32).reshape(-1, *[1] * (values.ndim - 2))
+    return np.take_along_axis(values, np.maximum.accumulate(np.where(missing, 0, steps), 1), 1)
+
+
 def naive_error(y: np.ndarray, season: int, power: int = 1) -> np.ndarray:
     """Per series, the in-sample mean |error|^power of seasonal naive; of naive if too short."""
     seasonal = np.abs(y[:, season:] - y[:, :-season]) ** power
@@ -52,11 +61,13 @@ class Truth:
     absolute_scale: np.ndarray  # (N,) the denominators of MASE and RMSSE, from training data
     squared_scale: np.ndarray
     levels: tuple[float, ...]
+    weight: np.ndarray | None = None  # (N, H), if the user gave one
 
     def only(self, chosen: np.ndarray) -> "Truth":
         arrays = (self.rows, self.origins, self.y, self.absolute_scale, self.squared_scale)
         rows, origins, y, absolute, squared = (array[chosen] for array in arrays)
-        return Truth(rows, origins, y, absolute, squared, self.levels)
+        weight = None if self.weight is None else self.weight[chosen]
+        return Truth(rows, origins, y, absolute, squared, self.levels, weight)
 
     @cached_property
     def seen(self) -> np.ndarray:
@@ -66,10 +77,19 @@ class Truth:
     def _filled(self) -> np.ndarray:
         return np.where(self.seen, self.y, 0)
 
+    @cached_property
+    def _weight(self) -> np.ndarray:
+        """0 where there is no value. If no value has any weight, all count alike."""
+        weight = self.seen * np.nan_to_num(1.0 if self.weight is None else self.weight)
+        return weight.astype(float) if weight.any() else self.seen.astype(float)
+
     def scores(self, forecast: np.ndarray) -> dict[str, float]:
         low, high = (forecast[..., 1 + position] for position in band(self.levels))
-        coverage = self._mean((low <= self._filled) & (self._filled <= high))
-        return {name: self.score(name, forecast) for name in METRICS} | {"coverage": coverage}
+        y = self._filled
+        return {name: self.score(name, forecast) for name in METRICS} | {
+            "coverage": float(((low <= y) & (y <= high))[self.seen].mean()),
+            "bias": self._mean(forecast[..., 0] - y) / (self._mean(np.abs(y)) or 1),
+        }
 
     def score(self, metric: str, forecast: np.ndarray) -> float:
         """One metric. Percentages are fractions; a zero denominator never makes it infinite."""
@@ -82,27 +102,33 @@ class Truth:
             error = np.abs(y - point) ** (2 if metric in SQUARED else 1)
         match metric:
             case "mase":
-                return float(self._scaled_by_series(error, self.absolute_scale).mean())
+                return self._over_series(error, self.absolute_scale, 1)
             case "rmsse":
-                return float(np.sqrt(self._scaled_by_series(error, self.squared_scale)).mean())
+                return self._over_series(error, self.squared_scale, 0.5)
             case "rmse":
                 return self._mean(error) ** 0.5
             case "wape" | "wql":
                 return self._mean(error) / (self._mean(np.abs(y)) or 1)
-            case "mape" if y.any():
-                return float((error[y != 0] / np.abs(y[y != 0])).mean())
+            case "mape" if (used := y * self._weight != 0).any():
+                return float(np.average(error[used] / np.abs(y[used]), weights=self._weight[used]))
             case "smape":
                 size = np.abs(y) + np.abs(point)
                 return self._mean(2 * error / np.where(size > 0, size, 1))
         return self._mean(error)
 
     def _mean(self, values: np.ndarray) -> float:
-        return float((values * self.seen).sum() / self.seen.sum())
+        return float((values * self._weight).sum() / self._weight.sum())
 
-    def _scaled_by_series(self, error: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        """Each series' mean scaled error. Series without a scale count only if all lack one."""
-        scale = scale if scale.any() else np.ones_like(scale)
+    def _over_series(self, error: np.ndarray, scale: np.ndarray, power: float) -> float:
+        """The mean of each series' mean scaled error. One without a scale counts if all do."""
+        weights = self._weight.sum(axis=1)
+        scale = scale if (scale * weights).any() else np.ones_like(scale)
         usable = scale > 0
-        totals = (error * self.seen).sum(axis=1)[usable] / scale[usable]
-        counts = np.bincount(self.rows[usable], self.seen.sum(axis=1)[usable])
-        return np.bincount(self.rows[usable], totals)[counts > 0] / counts[counts > 0]
+        totals = (error * self._weight).sum(axis=1)[usable] / scale[usable]
+        total, weight, count = (
+            np.bincount(self.rows[usable], values)
+            for values in (totals, weights[usable], self.seen.sum(axis=1)[usable])
+        )
+        used = weight > 0
+        means = (total[used] / weight[used]) ** power
+        return float(np.average(means, weights=weight[used] / count[used]))

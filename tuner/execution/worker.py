@@ -1,28 +1,34 @@
 """One piece of work: train a model on one fold for some steps, then score it."""
 
+import gc
 import importlib
 import time
 import traceback
-from dataclasses import dataclass, field
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
 from typing import Literal
 
 import numpy as np
 
 from tuner.evaluation.folds import Fold
-from tuner.evaluation.layout import truth_of
-from tuner.evaluation.metrics import Truth
-from tuner.family import Family, FamilyModule, Forecaster, Params, Setup, Trainer
+from tuner.evaluation.layout import training_of, truth_of
+from tuner.evaluation.metrics import Truth, carry_forward
+from tuner.family import COSTLY_FORECAST, Family, Forecaster, Params, Setup, Trainer
 from tuner.forecast import calibration
 from tuner.forecast.choosing import Scoring
-from tuner.forecast.pipeline import ordered
+from tuner.forecast.pipeline import ordered, share_implausible
+from tuner.forecast.repairs import without_extremes
+from tuner.forecast.situation import Situation
+from tuner.forecast.survey import survey
 from tuner.panel import Arrays, Panel
 from tuner.store.events import Timing
 
 CURVE_POINTS = 10
 FIRST_STEPS = 10  # before the pace is known
 FIRST_FORECASTS = 32  # likewise
-COSTLY_FORECAST = 1e-3  # seconds; cheaper ones are made all at once
+MOST_IMPLAUSIBLE = 0.25  # of the series
+
+Points = tuple[np.ndarray, np.ndarray]  # the rows and origins of forecasts
 
 
 @dataclass(frozen=True)
@@ -35,27 +41,54 @@ class Problem:
     families: dict[str, Family] = field(default_factory=dict)  # the user's own
 
     @cached_property
-    def _truths(self) -> dict[Fold, Truth]:
+    def _folds(self) -> dict[Fold, "FoldData"]:
         return {}
 
+    def at(self, fold: Fold) -> "FoldData":
+        return self._folds.setdefault(fold, FoldData(self, fold))
+
     def truth(self, fold: Fold) -> Truth:
-        if fold not in self._truths:
-            season, levels = self.setup.season, self.setup.levels
-            self._truths[fold] = truth_of(self.panel, fold, season, self.gap, levels)
-        return self._truths[fold]
+        return self.at(fold).truth
+
+    def scoring(self, fold: Fold) -> Scoring:
+        return self.at(fold).scoring
 
     def family(self, name: str) -> Family:
         return self.families.get(name) or Family(name)
 
-    def is_nonnegative(self, fold: Fold) -> bool:
-        return calibration.is_nonnegative(self.panel.y[:, : fold.cutoff])
 
-    def scoring(self, fold: Fold) -> Scoring:
-        is_whole = calibration.is_whole(self.panel.y[:, : fold.cutoff])
-        return Scoring(self.truth(fold), self.floor(fold), is_whole)
+@dataclass(frozen=True)
+class FoldData:
+    """What all fits on one fold share. Each part is worked out once."""
 
-    def floor(self, fold: Fold) -> np.ndarray:
-        return np.full(len(self.truth(fold).y), 0 if self.is_nonnegative(fold) else -np.inf)
+    problem: Problem
+    fold: Fold
+
+    @cached_property
+    def truth(self) -> Truth:
+        panel, setup, gap = self.problem.panel, self.problem.setup, self.problem.gap
+        return truth_of(panel, self.fold, setup.season, gap, setup.levels)
+
+    @cached_property
+    def training(self) -> Panel:
+        return without_extremes(training_of(self.problem.panel, self.fold), self.problem.setup)
+
+    @cached_property
+    def situation(self) -> Situation:
+        return self.situation_of(self.truth.rows, self.truth.origins)
+
+    @cached_property
+    def scoring(self) -> Scoring:
+        return Scoring(self.truth, self.situation.limits, calibration.is_whole(self.training.y))
+
+    def situation_of(self, rows: np.ndarray, origins: np.ndarray) -> Situation:
+        series, rows = np.unique(rows, return_inverse=True)
+        visible = self.problem.panel.between(0, int(origins.max())).only(series)
+        return Situation.of(visible, rows, origins, self.problem.setup, self._seen)
+
+    @cached_property
+    def _seen(self) -> Arrays:
+        return survey(self.training, self.problem.setup)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +102,8 @@ class Piece:
     seconds: float | None = None  # stop after this long
     refit: bool = False  # deliver whatever has been trained by then
     forecast_seconds: float = 0  # expected, of one forecast
+    # What a fit on all the data forecasts, since no score will test it.
+    outlook: Points | None = None
 
     @property
     def pauses(self) -> bool:
@@ -87,7 +122,6 @@ class Outcome:
     trained: int = 0  # steps
     curve: list[tuple[int, float]] = field(default_factory=list)
     metrics: dict[str, float] = field(default_factory=dict)
-    widening: tuple[float, ...] = ()
     forecast: np.ndarray | None = None
     weights: Arrays | None = None
     context: int = 0  # the history that those weights need
@@ -123,11 +157,13 @@ def perform(problem: Problem, piece: Piece, checkpoint: Arrays | None = None) ->
 def _perform(problem: Problem, piece: Piece, checkpoint: Arrays | None, started: float) -> Outcome:
     setup, fold = problem.setup, piece.fold
     deadline = np.inf if piece.seconds is None else started + piece.seconds
-    family = _loaded(problem.family(piece.model))
+    traits = problem.family(piece.model).traits
+    _import((*traits.trains_with, *traits.preload))
+    family = problem.family(piece.model).load()
     loading = time.perf_counter() - started
 
-    training = problem.panel.between(fold.first, fold.cutoff)
-    trainer = family.trainer(training, piece.params, setup, checkpoint)
+    data = problem.at(fold)
+    trainer = family.trainer(data.training, piece.params, setup, checkpoint)
     before = time.perf_counter()
     done, curve = _train(trainer, piece.resumes_at, piece.steps, deadline)
     stepping, forecasting = time.perf_counter() - before, 0.0
@@ -138,17 +174,26 @@ def _perform(problem: Problem, piece: Piece, checkpoint: Arrays | None, started:
     forecaster = family.forecaster(weights, piece.params, setup)
     scored: dict = {"weights": weights, "context": forecaster.context}
     if fold.count:
-        truth, before = problem.truth(fold), time.perf_counter()
-        output = _forecast(forecaster, problem, piece, deadline)
+        truth, situation = data.truth, data.situation
+        before = time.perf_counter()
+        output = _forecast(forecaster, situation, piece, deadline)
         forecasting = time.perf_counter() - before
-        forecast = ordered(output[:, problem.gap :], setup, problem.floor(fold))
+        forecast = ordered(output[:, problem.gap :], setup, situation.limits)
         metrics = truth.scores(forecast)
         if not np.isfinite(list(metrics.values())).all():
             raise DivergedError("its forecasts are not finite")
         scored = {"metrics": metrics, "checkpoint": trainer.state() if piece.pauses else None}
-        if not piece.pauses:
-            widening = calibration.widening(truth, forecast, setup.metric)
-            scored |= {"forecast": forecast, "widening": widening}
+        scored["forecast"] = None if piece.pauses else forecast
+    elif piece.outlook:
+        situation = data.situation_of(*piece.outlook)
+        held = replace(situation.panel, known=carry_forward(situation.panel.known))
+        situation = replace(situation, panel=held)  # the future's may not be known yet
+        output = _forecast(forecaster, situation, piece, deadline)[:, problem.gap :]
+        if not np.isfinite(output).all():
+            raise DivergedError("its forecasts are not finite")
+        scored["forecast"] = ordered(output, setup, situation.limits)
+        if share_implausible(scored["forecast"], situation.limits) > MOST_IMPLAUSIBLE:
+            raise DivergedError("its forecasts lie far outside the range of the data")
     return Outcome(
         "ok",
         seconds=time.perf_counter() - started,
@@ -159,25 +204,28 @@ def _perform(problem: Problem, piece: Piece, checkpoint: Arrays | None, started:
     )
 
 
-def _loaded(family: Family) -> FamilyModule:
-    for module in (*family.traits.trains_with, *family.traits.preload):
-        importlib.import_module(module)
-    return family.load()
+@cache
+def _import(modules: tuple[str, ...]) -> None:
+    gc.disable()  # imports make many objects and little garbage
+    try:
+        for module in modules:
+            importlib.import_module(module)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def _forecast(
-    forecaster: Forecaster, problem: Problem, piece: Piece, deadline: float
+    forecaster: Forecaster, situation: Situation, piece: Piece, deadline: float
 ) -> np.ndarray:
     """Costly forecasts are made in growing batches, and given up once they cannot end in time."""
-    truth = problem.truth(piece.fold)
-    series, rows = np.unique(truth.rows, return_inverse=True)
-    visible = problem.panel.between(0, int(truth.origins.max())).only(series)
+    visible, rows, origins = situation.panel, situation.rows, situation.origins
     if piece.refit or deadline == np.inf or piece.forecast_seconds < COSTLY_FORECAST:
-        return forecaster.predict(visible, rows, truth.origins)
+        return forecaster.predict(visible, rows, origins)
     parts, done, size = [], 0, FIRST_FORECASTS
     while done < len(rows):
         before, batch = time.perf_counter(), slice(done, done + size)
-        parts.append(forecaster.predict(visible, rows[batch], truth.origins[batch]))
+        parts.append(forecaster.predict(visible, rows[batch], origins[batch]))
         now, done = time.perf_counter(), done + len(parts[-1])
         # The first batch may have paid for loading, so it says little about the pace.
         remaining = (len(rows) - done) * (now - before) / size if len(parts) > 1 else 0

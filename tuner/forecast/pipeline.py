@@ -4,16 +4,32 @@ Forecasts are (N, H, 1 + Q): the point forecast, then the quantiles.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from tuner.family import Setup
 from tuner.forecast.recipe import Finish
+from tuner.forecast.situation import Limits
+
+WILDEST = 10  # times a history's range: how far beyond it any member's output may go
+PLAUSIBLE = 2  # likewise, for a refit to count as sound
+LEAST_RANGE = 0.2  # of its size, for a history that hardly varies
 
 
-def ordered(output: np.ndarray, setup: Setup, floor: np.ndarray) -> np.ndarray:
-    """One member's output, with quantiles that neither cross nor go below each (N,) floor."""
-    return finished([output], [1], Finish(), setup, floor)
+def ordered(output: np.ndarray, setup: Setup, limits: Limits) -> np.ndarray:
+    """One member's output, within bounds and with quantiles that never cross."""
+    low, high = _reach(limits, WILDEST)
+    held = np.where(np.isfinite(output), np.clip(output, low, high), np.nan)
+    return finished([held], [1], Finish(), setup, replace(limits, stranger_errors=None))
+
+
+def share_implausible(forecast: np.ndarray, limits: Limits) -> float:
+    """Of the series, those whose point forecast strays far from anything in their history."""
+    low, high = _reach(limits, PLAUSIBLE)
+    is_inside = (low <= forecast[..., :1]) & (forecast[..., :1] <= high)
+    is_held = (limits.floor > high.ravel()) | (limits.cap < low.ravel())
+    return float(np.mean(~is_inside.all(axis=(1, 2)) & ~is_held))
 
 
 def finished(
@@ -21,7 +37,7 @@ def finished(
     weights: Sequence[float],
     finish: Finish,
     setup: Setup,
-    floor: np.ndarray,
+    limits: Limits,
 ) -> np.ndarray:
     """Blend, calibrate, round and bound. The point is the median, unless a mean is wanted."""
     result = blend(members, weights)
@@ -31,12 +47,23 @@ def finished(
     if finish.widening:
         quantiles[:] = centre + (quantiles - centre) * finish.widening
         quantiles.sort(axis=-1)
+    if limits.stranger_errors is not None and (unsure := limits.doubt > 0).any():
+        least = limits.doubt[unsure, None, None] * limits.stranger_errors[-result.shape[1] :]
+        own = quantiles[unsure] - centre[unsure]
+        quantiles[unsure] = centre[unsure] + np.where(np.abs(least) > np.abs(own), least, own)
     if not setup.wants_mean:
         point[:] = centre
     if finish.whole:
         rounded = quantiles if setup.wants_mean else result
         rounded.round(out=rounded)
-    return np.maximum(result, floor[:, None, None]) + 0.0  # no "-0.0"
+    return np.clip(result, limits.floor[:, None, None], limits.cap[:, None, None]) + 0.0  # no -0.0
+
+
+def _reach(limits: Limits, ranges: float) -> tuple[np.ndarray, np.ndarray]:
+    size = np.maximum(np.abs(limits.lowest), np.abs(limits.highest))
+    room = ranges * np.maximum(limits.highest - limits.lowest, LEAST_RANGE * size)
+    room = np.where(room > 0, room, np.inf)  # a history of zeros has no scale
+    return (limits.lowest - room)[:, None, None], (limits.highest + room)[:, None, None]
 
 
 def blend(forecasts: Sequence[np.ndarray], weights: Sequence[float]) -> np.ndarray:

@@ -5,21 +5,12 @@ from statistics import NormalDist
 
 import numpy as np
 
-from tuner.evaluation.metrics import observed_mean
+from tuner.evaluation.metrics import carry_forward, observed_mean
 from tuner.panel import Arrays, Panel
 
 
 def normal_scores(levels: tuple[float, ...]) -> np.ndarray:
     return np.array([NormalDist().inv_cdf(level) for level in levels])
-
-
-def carry_forward(values: np.ndarray) -> np.ndarray:
-    """Fill gaps along axis 1 with the last value seen. Gaps before the first value stay NaN."""
-    missing = np.isnan(values)
-    if not missing.any():
-        return values
-    steps = np.arange(values.shape[1], dtype=np.int32).reshape(-1, *[1] * (values.ndim - 2))
-    return np.take_along_axis(values, np.maximum.accumulate(np.where(missing, 0, steps), 1), 1)
 
 
 def fill_targets(y: np.ndarray) -> np.ndarray:
@@ -53,9 +44,21 @@ def covariate_moments(panel: Panel) -> Arrays:
         own, pooled = np.array(moments(values, 1)), np.array(moments(values, (0, 1)))
         pooled[1] = np.where(pooled[1] > 0, pooled[1], 1)
         own[0] = np.where(np.isnan(values).all(axis=1), pooled[0], own[0])
-        own[1] = np.where(own[1] > 0, own[1], pooled[1])
+        own[1] = np.where(own[1] > 0, np.maximum(own[1], _least_deviation(values, own)), pooled[1])
         stats[f"{name}_moments"] = np.concatenate([own, pooled[:, None]], axis=1)
     return stats
+
+
+def _least_deviation(values: np.ndarray, own: np.ndarray) -> np.ndarray:
+    """Or a rare move, or a tiny one beside the other series', would look like a huge one."""
+    low, high = np.fmin.reduce(values, axis=1), np.fmax.reduce(values, axis=1)
+    least = np.nan_to_num(high - low) / 6
+    for column in np.flatnonzero(np.fmin.reduce(low) > 0):  # such as prices
+        mean, deviation = own[..., column]
+        if (moved := deviation > 0).any():
+            usual = np.quantile(deviation[moved] / mean[moved], 0.75)
+            least[:, column] = np.maximum(least[:, column], usual * mean / 2)
+    return least
 
 
 def standard_covariates(panel: Panel, name: str, stats: Arrays) -> np.ndarray:

@@ -46,7 +46,7 @@ def _find_family(reference: str) -> Found:
         family, space = Family(reference), folder / "search_spaces" / f"{reference}.yaml"
     else:
         family, file = _own_family(reference)
-        if family.name in (*BUILT_IN_MODELS, *NAIVE_BASELINES, "ensemble"):
+        if family.name in (*BUILT_IN_MODELS, *NAIVE_BASELINES[:2], "ensemble"):
             raise InputError(f"models: the name {family.name!r} is taken; rename your module")
         space = file.with_suffix(".yaml")
     written = read_yaml(space).get(family.name)

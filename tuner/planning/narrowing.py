@@ -4,8 +4,10 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from tuner.errors import InputError
-from tuner.family import Family, Shape
+from tuner.family import DataSize, Family, Params, Shape
 from tuner.planning.space import Dimension, Space
+
+SHIPPED_SECONDS = 120  # of one core: the most that a member may take to forecast every series
 
 
 def narrowed(
@@ -31,3 +33,19 @@ def narrowed(
         if dimensions[name] != dimension:
             notes.append(f"{family.name}.{name} is narrowed to {dimensions[name].as_yaml()}.")
     return replace(space, dimensions=dimensions)
+
+
+def quick_to_ship(family: Family, space: Space, size: DataSize) -> Space | None:
+    """The space without efforts at which its first start forecasts too slowly. None if all do."""
+    first, effort = space.snap(space.starts[0]), family.traits.effort
+
+    def is_quick(params: Params) -> bool:
+        return size.series * family.traits.cost(params, size).forecast <= SHIPPED_SECONDS
+
+    if is_quick(first):
+        return space
+    choices = space.dimensions[effort].values if effort in first else ()
+    quick = tuple(value for value in choices if is_quick(first | {effort: value}))
+    return (
+        replace(space, dimensions=space.dimensions | {effort: Dimension(quick)}) if quick else None
+    )

@@ -3,7 +3,8 @@
 from typing_extensions import TypedDict  # pydantic cannot read Python 3.11's own
 
 from tuner.evaluation.folds import Validation
-from tuner.family import DataSize, Family, Setup
+from tuner.evaluation.results import Metrics
+from tuner.family import BASELINES, DataSize, Family, Setup
 from tuner.planning.space import Space
 from tuner.spec import JobSpec, Strict
 
@@ -46,7 +47,18 @@ class Plan(Strict):
     fold_dates: list[FoldDates]
     resources: str
     notes: list[str]
+    baselines: tuple[str, ...] = BASELINES[:6]  # all that there were before plans listed them
+    benchmark: Metrics | None = None  # of the user's own forecast, on the folds
+    # With --from: the last time that helped to pick its starts, and whether that is in the holdout.
+    chosen_until: str | None = None
+    holdout_was_seen: bool = False
 
     def family(self, name: str) -> Family:
         """One of the job's families, or a baseline."""
         return self.families.get(name) or Family(name)
+
+    @property
+    def benchmark_name(self) -> str:
+        """Its column's, unless a model has that."""
+        name = self.spec.benchmark or ""
+        return f"{name} (benchmark)" if name in (*BASELINES, *self.families, "ensemble") else name

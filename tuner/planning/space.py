@@ -95,6 +95,7 @@ class Dimension:
 class Space:
     dimensions: dict[str, Dimension]
     starts: tuple[Config, ...]  # tried first, in order
+    inherited: tuple[Config, ...] = ()  # those of them that an earlier job's search picked
 
     def snap(self, config: Mapping[str, Value]) -> Config:
         """The nearest configuration inside the space. What is left out takes a middling value."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
-from tuner.family import Params
+from tuner.family import COSTLY_FORECAST, Params
 from tuner.planning.plan import Plan
 from tuner.store.events import Scored
 from tuner.store.state import JobState, Trial
@@ -47,9 +47,19 @@ class Pace:
         """Seconds on this hardware."""
         return sum(_scaled(self._estimates(model, params, steps), self._of_family(model)))
 
-    def refit(self, trial: Trial) -> float:
-        """Seconds for one more whole fit of a trial that has been seen, scoring included."""
-        return sum(self._parts(trial))
+    def refit(self, trial: Trial, *, scored: bool = True) -> float:
+        """Seconds for one more whole fit of a trial that has been seen."""
+        parts = self._parts(trial)
+        return parts.fixed + parts.steps + parts.forecasts * scored
+
+    def finishing(self, trial: Trial) -> float:
+        """Seconds to fit it on all the data and, if there is a holdout, to test it there."""
+        return self.refit(trial, scored=False) + self.refit(trial) * bool(
+            self.plan.validation.holdout
+        )
+
+    def is_costly(self, model: str, params: Params) -> bool:
+        return self.plan.family(model).traits.cost(params, self.size).forecast >= COSTLY_FORECAST
 
     def forecast(self, trial: Trial) -> float:
         """Seconds to forecast one series from one origin."""

@@ -21,8 +21,10 @@ START_MARGIN = {BRIEF: 0.15, ONE_FOLD: 0.08}  # how far a start may trail its fa
 BRIEF_SHARE = 1 / 3  # of a trial's steps
 FEWEST_STEPS_TO_PAUSE = 30
 TRIAL_SHARE = 0.08  # of all the workers' time, the most that one trial should take
+COSTLY_SHARE = 0.33  # likewise, for a family whose forecasts are costly, its holdout included
 FINISH_SHARE = 0.2  # of the time limit, the most that an ensemble's refits may take
-EXPECTED_MEMBERS = 5
+EXPECTED_MEMBERS = 3  # besides each family's best
+LEAST_RESERVE = 1.0  # seconds, for the baselines
 MAX_LOSSES = 3
 FAILURES_TO_GIVE_UP = 5
 
@@ -58,7 +60,8 @@ class Scheduler:
     def add_baselines(self) -> None:
         """Those that the job lacks. A user's family of the same name stands in for one."""
         for number, name in enumerate(BASELINES, 1):
-            if -number not in self.state.baselines and name not in self.families:
+            is_wanted = name in self.plan.baselines and name not in self.families
+            if is_wanted and -number not in self.state.baselines:
                 params = {"kind": name}
                 self.emit(
                     events.Proposed(number=-number, model=name, params=params, rung=ALL_FOLDS)
@@ -66,11 +69,17 @@ class Scheduler:
 
     def reserve(self, slots: int) -> float:
         """Seconds to keep back for fitting the best trials before the holdout and on all data."""
-        best = [self.pace.refit(trial) for trial in self.state.ranked()[:EXPECTED_MEMBERS]]
-        if not best:
-            return 0
-        together = min(2 * sum(best) / slots, FINISH_SHARE * (self.state.time_limit or math.inf))
-        return 1.2 * max(together, best[0] * (2 if slots == 1 else 1))
+        ranked = [trial for trial in self.state.ranked() if not trial.is_baseline]
+        leaders = {trial.model: trial for trial in reversed(ranked)}.values()
+        likely = {t.number: t for t in (*ranked[:EXPECTED_MEMBERS], *leaders)}.values()
+        if not likely:
+            return LEAST_RESERVE
+        together = sum(map(self.pace.finishing, likely)) / slots + LEAST_RESERVE
+        longest = max(
+            map(self.pace.refit, (t for t in likely if t is ranked[0] or self._is_costly(t.model)))
+        )
+        most = FINISH_SHARE * (self.state.time_limit or math.inf)
+        return 1.2 * max(min(together, most), longest, self.pace.finishing(ranked[0]) / slots)
 
     def next(
         self, flying: Collection[Piece], free: Callable[[str], bool], slots: int, left: float
@@ -116,7 +125,6 @@ class Scheduler:
                 brief=piece.pauses,
                 score=outcome.metrics[self.plan.setup.metric],
                 metrics={} if piece.pauses else outcome.metrics,
-                widening=outcome.widening,
                 curve=[(step, float(f"{loss:.5g}")) for step, loss in outcome.curve],
                 trained=outcome.trained,
                 seconds=outcome.seconds,
@@ -168,7 +176,11 @@ class Scheduler:
             return False
         untried = sorted((n for n, trials in self.families.items() if not trials), key=self._entry)
         for name in dict.fromkeys(chain(untried, by_claim(self.families, self._cost))):
-            if name in self.closed or not free(name):
+            if name in self.closed:
+                continue
+            if not free(name):
+                if self.state.trial_limit:  # or idle cores would give all the trials to one family
+                    return False
                 continue
             params = (
                 None if has_only_failed(self.families[name]) else self._choose(name, slots, left)
@@ -179,7 +191,7 @@ class Scheduler:
             pauses = int(params.get("steps", 0)) >= FEWEST_STEPS_TO_PAUSE
             rung = ALL_FOLDS if not self.plan.spec.prune else BRIEF if pauses else ONE_FOLD
             number = len(self.state.trials)
-            start = len(self.families[name]) < len(self.starts[name])
+            start = self._is_fixed(name, params)
             self.emit(
                 events.Proposed(number=number, model=name, params=params, rung=rung, start=start)
             )
@@ -187,10 +199,21 @@ class Scheduler:
             return True
         return False
 
+    def _is_fixed(self, name: str, params: Config) -> bool:
+        """Whether it is a start, perhaps shortened, that no search has picked."""
+        space, effort = self.plan.spaces[name], {self.plan.family(name).traits.effort: 0}
+        fixed = (start for start in space.starts if start not in space.inherited)
+        return any(params | effort == start | effort for start in fixed)
+
     def _entry(self, name: str) -> float:
-        """The estimated seconds of a family's first trial."""
+        """The estimated seconds of a family's first trial, the quickest of which goes first."""
+        if self.state.time_limit and self._is_costly(name):
+            return 0  # its folds were sized for it, and later it would no longer fit
         fit = self.pace.estimated(name, self.plan.spaces[name].starts[0])
         return self.plan.family(name).traits.loading + len(self.folds) * fit
+
+    def _is_costly(self, name: str) -> bool:
+        return self.pace.is_costly(name, self.plan.spaces[name].starts[0])
 
     def _close(self, name: str) -> None:
         self.closed.add(name)
@@ -208,7 +231,10 @@ class Scheduler:
         """A new configuration that can finish in time, preferably within one trial's share."""
         folds, limit = len(self.folds), self.state.time_limit or math.inf
         possible = (left - self.pace.loading(name)) / (1 + math.ceil((folds - 1) / slots))
-        fair = min(possible, TRIAL_SHARE * limit * min(slots, folds) / folds)
+        share = COSTLY_SHARE / (folds + 1) if self._is_costly(name) else TRIAL_SHARE / folds
+        fair = min(possible, share * limit * min(slots, folds))
+        if self._is_costly(name):  # its holdout takes as long again
+            fair = min(fair, possible * 0.6)
         costly: list[tuple[float, Config]] = []
         for candidate in self._candidates(name):
             params = self._shortened(name, candidate, fair)
@@ -238,7 +264,9 @@ class Scheduler:
         if whole == setup:
             return params
         lowered = int(params[effort]) * 0.95 * (seconds - setup) / (whole - setup)
-        return params | {effort: self.plan.spaces[name].dimensions[effort].nearest(lowered)}
+        dimension = self.plan.spaces[name].dimensions[effort]
+        within = [value for value in dimension.values if float(value) <= lowered]
+        return params | {effort: within[-1] if within else dimension.nearest(lowered)}
 
     def _remember(self, trial: Trial) -> None:
         self.families[trial.model].append(trial)

@@ -113,7 +113,6 @@ class Scored(_Event):
     brief: bool
     score: float
     metrics: Metrics = {}
-    widening: tuple[float, ...] = ()
     curve: list[tuple[int, float]] = []
     trained: int = 0
     seconds: float = 0

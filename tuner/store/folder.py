@@ -40,6 +40,10 @@ class JobFolder:
         return self.path / ("backtest.npz" if trial is None else f"backtest-{trial}.npz")
 
     @property
+    def outlook(self) -> Path:
+        return self.path / "outlook.npz"
+
+    @property
     def holdout(self) -> Path:
         return self.path / "holdout.npz"
 

@@ -32,6 +32,9 @@ class ForecastStore:
         with replacing(self.folder / f"{trial}_{fold}.npy") as draft:
             np.save(draft, forecast)
 
+    def has(self, trial: int, fold: int) -> bool:
+        return (self.folder / f"{trial}_{fold}.npy").exists()
+
     def load(self, trial: int, fold: int) -> np.ndarray:
         return np.load(self.folder / f"{trial}_{fold}.npy", mmap_mode="r")
 

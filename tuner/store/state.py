@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from statistics import fmean
 from typing import Any
 
+from tuner.evaluation.results import mean_metrics
 from tuner.planning.plan import Plan
 from tuner.store import events
 from tuner.store.events import Chosen, Event, Phase, Scored, TrialState
@@ -23,7 +24,7 @@ class Trial:
     rung: int
     started: float
     state: TrialState = "running"
-    is_start: bool = False  # chosen before the job, so its score owes nothing to selection
+    is_start: bool = False  # no search picked it, so its score owes nothing to selection
     ended: float | None = None
     elapsed: float | None = None  # the job's running time when this ended
     reason: str = ""
@@ -49,8 +50,7 @@ class Trial:
     @property
     def metrics(self) -> dict[str, float]:
         """Every metric's mean over the folds done."""
-        results = [result.metrics for result in self.folds.values()]
-        return {name: fmean(r[name] for r in results) for name in results[0]} if results else {}
+        return mean_metrics([result.metrics for result in self.folds.values()])
 
     def score_at(self, rung: int) -> float | None:
         """Scores are comparable only within a rung."""

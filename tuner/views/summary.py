@@ -47,7 +47,7 @@ def status(folder: JobFolder, state: JobState | None = None) -> JobStatus:
         "metric": plan.setup.metric,
         "trials": [_describe(trial) for trial in trials],
         "best": _best(state),
-        "baselines": {t.model: t.score for t in state.baselines.values() if t.score is not None},
+        "baselines": _baselines(state),
         "holdout": result.holdout if result else None,
         "notes": notes,
         "mlflow": {
@@ -57,6 +57,14 @@ def status(folder: JobFolder, state: JobState | None = None) -> JobStatus:
             **state.mlflow,
         },
     }
+
+
+def _baselines(state: JobState) -> dict[str, float]:
+    """With the user's own forecast, if they named one."""
+    scores = {t.model: t.score for t in state.baselines.values() if t.score is not None}
+    if benchmark := state.plan.benchmark:
+        scores[state.plan.benchmark_name] = benchmark[state.plan.setup.metric]
+    return scores
 
 
 def _describe(trial: Trial) -> TrialStatus:
@@ -108,11 +116,21 @@ def leaderboard(state: JobState) -> list[dict[str, Any]]:
         }
         for trial in state.ranked()
     ]
+    if benchmark := state.plan.benchmark:
+        head: dict[str, Any] = {
+            "name": state.plan.benchmark_name,
+            "model": "benchmark",
+            "trial": None,
+        }
+        score = benchmark[state.plan.setup.metric]
+        rows.append(
+            {**head, "score": score, "weight": 0.0, "seconds": 0.0, **benchmark, "params": {}}
+        )
     if result and result.model == "ensemble":
         seconds = sum(row["seconds"] for row in rows if row["weight"])
         head = {"name": "ensemble", "model": "ensemble", "trial": None, "score": result.score}
         rows.insert(0, {**head, "weight": 1.0, "seconds": seconds, **result.metrics, "params": {}})
-    return rows
+    return sorted(rows, key=lambda row: row["score"])
 
 
 def best_configurations(state: JobState) -> str:

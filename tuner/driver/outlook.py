@@ -1,0 +1,40 @@
+"""The forecast from the end of the data: the only test of a final fit, and the report's opening."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from tuner.data import Dataset
+from tuner.evaluation.metrics import observed_mean
+from tuner.execution.worker import Points
+from tuner.forecast.fitted import Fitted
+from tuner.forecast.pipeline import finished
+from tuner.system.files import replacing
+
+SECONDS = 1.0  # that a member may spend on it
+FEWEST_SERIES, MOST_SERIES = 8, 2000
+RECENT_STEPS = 100
+
+
+def outlook_points(dataset: Dataset, forecast_seconds: float) -> Points:
+    """Every series if that is quick, or else the largest."""
+    panel, count = dataset.panel, np.clip(SECONDS / forecast_seconds, FEWEST_SERIES, MOST_SERIES)
+    size = observed_mean(np.abs(panel.y[:, -RECENT_STEPS:]), 1)
+    rows = np.sort(np.argsort(-size, kind="stable")[: int(count)])
+    return rows, panel.ends()[rows]
+
+
+def save_outlook(
+    file: Path, dataset: Dataset, fitted: Fitted, points: Points, members: Sequence[np.ndarray]
+) -> None:
+    """There is none while a covariate's future values are lacking."""
+    (rows, origins), panel, recipe = points, dataset.panel, fitted.recipe
+    file.unlink(missing_ok=True)
+    if np.isnan(panel.known[rows[:, None], origins[:, None] + np.arange(panel.reach)]).any():
+        return
+    limits = fitted.situation(panel.only(rows), np.arange(len(rows)), origins).limits
+    weights = [member.weight for member in recipe.members]
+    forecast = finished(members, weights, recipe.finish, recipe.setup, limits)
+    with replacing(file) as draft:
+        np.savez(draft, rows=rows, origins=origins, forecast=forecast)
