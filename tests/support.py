@@ -7,6 +7,14 @@ import time
 import numpy as np
 import pandas as pd
 
+QUIET_BROWSER = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
 SMALL_SPACE = {
     "mlp": {"steps": 90, "width": {"min": 16, "max": 48}},
     "informer": {"steps": 30, "width": 16, "lookback": 14, "batch_size": 16},

@@ -43,6 +43,7 @@ def test_metrics_match_utilsforecast():
         "wql": losses.scaled_crps(pooled, {"m": names}, np.array(LEVELS)),
         "crps": 2 * losses.mqloss(pooled, {"m": names}, np.array(LEVELS)),
         "coverage": losses.coverage(pooled, ["m"], 80),
+        "bias": losses.bias(pooled, ["m"]).assign(m=lambda table: table.m / np.nanmean(np.abs(y))),
     }
     found = truth_for(y, training).scores(forecast)
     assert found == pytest.approx({name: table.m.mean() for name, table in expected.items()})

@@ -8,7 +8,7 @@ from tuner.family import BASELINES
 
 EXAMPLE = Path(__file__).parents[2] / "examples" / "recent_median.py"
 CASES = {
-    **{name: (name, {}) for name in (*BASELINES, "mlp", "informer", "hierarchical")},
+    **{name: (name, {}) for name in (*BASELINES, "mlp", "informer", "hierarchical", "trees")},
     "recursive": ("mlp", {"strategy": "recursive", "metric": "rmse", "scaler": "last"}),
     "seasonal-mean": ("mlp", {"scaler": "seasonal", "metric": "mse", "embed_ids": True}),
     "adjusted": ("mlp", {"scaler": "adjusted"}),

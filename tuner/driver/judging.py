@@ -32,7 +32,7 @@ def judge_holdout(
         sentences.append(_advice(dataset, state))
     if dataset.benchmark is not None:
         shared, theirs = benchmark_on(dataset.benchmark, truth, plan.spec.gap)
-        if (used := shared.seen.any(axis=1)).any():
+        if len(used := np.flatnonzero(shared.seen.any(axis=1))):
             named = {plan.benchmark_name: theirs[used]}
             result["benchmark"] = judge(shared.only(used), forecast[used], named, metric, reach)
             sentences.append(result["benchmark"]["verdict"])

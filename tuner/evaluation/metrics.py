@@ -4,7 +4,7 @@ A forecast is an array (N, H, 1 + Q): per forecast and step, the point forecast 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -63,11 +63,15 @@ class Truth:
     levels: tuple[float, ...]
     weight: np.ndarray | None = None  # (N, H), if the user gave one
 
-    def only(self, chosen: np.ndarray) -> "Truth":
+    def only(self, chosen: np.ndarray | slice) -> "Truth":
         arrays = (self.rows, self.origins, self.y, self.absolute_scale, self.squared_scale)
         rows, origins, y, absolute, squared = (array[chosen] for array in arrays)
         weight = None if self.weight is None else self.weight[chosen]
         return Truth(rows, origins, y, absolute, squared, self.levels, weight)
+
+    def steps(self, chosen: slice) -> "Truth":
+        weight = None if self.weight is None else self.weight[:, chosen]
+        return replace(self, y=self.y[:, chosen], weight=weight)
 
     @cached_property
     def seen(self) -> np.ndarray:

@@ -104,7 +104,7 @@ def make_plan(
     named = [(f"fold {n}", fold) for n, fold in enumerate(validation.folds, 1)]
     named += [("holdout", validation.holdout)] if validation.holdout else []
     uri = spec.tracking_uri and without_password(spec.tracking_uri)
-    chosen_until = earlier and _chosen_until(earlier)
+    chosen_until = _chosen_until(earlier) if earlier else None
     return Plan(
         spec=spec.model_copy(update={"tracking_uri": uri}),
         setup=setup,

@@ -18,7 +18,12 @@ def check(plan: Plan) -> dict[str, Any]:
         family: {name: dimension.as_yaml() for name, dimension in space.dimensions.items()}
         for family, space in plan.spaces.items()
     }
-    found = {"metric": plan.setup.metric, "folds": plan.fold_dates, "spaces": spaces}
+    found = {
+        "horizon": plan.spec.horizon,
+        "metric": plan.setup.metric,
+        "folds": plan.fold_dates,
+        "spaces": spaces,
+    }
     return {**plan.data, **found, "resources": plan.resources, "notes": plan.notes}
 
 

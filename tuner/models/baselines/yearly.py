@@ -26,7 +26,7 @@ def forecast(windows: Windows, weights: Arrays) -> np.ndarray:
     recent = _mean([windows.at(steps % week - back * week) for back in range(1, RECENT_WEEKS + 1)])
     recent = np.where(np.isnan(recent), seasonal_naive(windows, {}), recent)
     years = []
-    for lag in setup.year * np.arange(1, YEARS + 1):
+    for lag in range(setup.year, (YEARS + 1) * setup.year, setup.year):
         shifts = week * np.arange(-int(smoothed), int(smoothed) + 1)
         then = _mean([windows.at(steps % setup.year - lag + shift) for shift in shifts])
         years.append(_at_this_level(windows, then, lag, fading ** (steps / week)))
