@@ -20,7 +20,8 @@ SECONDS_PER_STEP = {"mlp": 2e-3, "informer": 2e-2, "hierarchical": 1e-2}
 
 
 def plan_for(**options):
-    return prepare(data(), resolve({"horizon": 7, "id": "shop", "target": "sales"} | options))[1]
+    usual = {"horizon": 7, "id": "shop", "target": "sales", "models": list(SECONDS_PER_STEP)}
+    return prepare(data(), resolve(usual | options))[1]
 
 
 def bowl(piece, handicap=()):

@@ -22,16 +22,18 @@ def outlook_points(dataset: Dataset, forecast_seconds: float) -> Points:
     panel, count = dataset.panel, np.clip(SECONDS / forecast_seconds, FEWEST_SERIES, MOST_SERIES)
     size = observed_mean(np.abs(panel.y[:, -RECENT_STEPS:]), 1)
     rows = np.sort(np.argsort(-size, kind="stable")[: int(count)])
-    return rows, panel.ends()[rows]
+    return rows, np.minimum(dataset.origins()[rows], panel.length)
 
 
 def save_outlook(
     file: Path, dataset: Dataset, fitted: Fitted, points: Points, members: Sequence[np.ndarray]
 ) -> None:
-    """There is none while a covariate's future values are lacking."""
+    """There is none if future covariates are lacking, or the forecast starts after the panel."""
     (rows, origins), panel, recipe = points, dataset.panel, fitted.recipe
     file.unlink(missing_ok=True)
-    if np.isnan(panel.known[rows[:, None], origins[:, None] + np.arange(panel.reach)]).any():
+    lacking = np.isnan(panel.known[rows[:, None], origins[:, None] + np.arange(panel.reach)])
+    starts_later = (origins != dataset.origins()[rows]).any()
+    if starts_later or lacking[dataset.is_open(rows, origins, panel.reach)].any():
         return
     limits = fitted.situation(panel.only(rows), np.arange(len(rows)), origins).limits
     weights = [member.weight for member in recipe.members]

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import yaml
-
 from tuner.planning.plan import Plan
 from tuner.store.folder import JobFolder
 from tuner.store.state import JobState, Trial
@@ -136,12 +134,3 @@ def leaderboard(state: JobState) -> list[dict[str, Any]]:
         head = {"name": "ensemble", "model": "ensemble", "trial": None, "score": result.score}
         rows.insert(0, {**head, "weight": 1.0, "seconds": seconds, **result.metrics, "params": {}})
     return sorted(rows, key=lambda row: row["score"])
-
-
-def best_configurations(state: JobState) -> str:
-    """Each family's best trial, best first, as YAML that `--space` takes back."""
-    best: dict[str, dict] = {}
-    for trial in state.ranked():
-        if not trial.is_baseline:
-            best.setdefault(trial.model, trial.params)
-    return yaml.safe_dump(best, sort_keys=False)
