@@ -244,7 +244,7 @@ LONG = column(steps("2024", 250, "D").date)
         (LONG + "\nland;sales\nA;4\n", "row 253 .*'land'.*another table"),
         (LONG + '2025-01-01;"4\n', "Row 252 opens a quote"),
         ('{"ds": 1, "y": 2}\n{"ds": 2, y}\n', "Line 2 is not valid JSON"),
-        ('{"ds": 1, "y": 2}', "no list of records"),
+        ('{"ds": 1, "y": 2}', "not one list of records"),
         (
             column(["2020", "2021", "2022", "2020 Q1", "2020 Q2"]),
             "mix of years, quarters and months",

@@ -10,7 +10,7 @@ from tuner.data.formats.header import VALUE
 from tuner.data.labels import read_owners
 from tuner.data.numbers import ANY_NUMBER, holds_numbers
 from tuner.data.table import UNNAMED, Table, as_text, listing, matches, name_key
-from tuner.data.time.dates import YEAR, WrittenTimes, split_years
+from tuner.data.time.dates import MONTH_NAME, YEAR, WrittenTimes, split_years
 from tuner.data.time.split_times import PERIOD_WORDS, named_parts
 from tuner.data.time.times import Stamps, names_time
 from tuner.errors import InputError
@@ -51,13 +51,20 @@ def infer_time(table: Table, free: list[str]) -> list[str]:
     else:
         named = [name for name in free if names_time(name)]
         first = free[:1] if len(table.columns) == 2 else []
-        candidates = dates or named or [name for name in first if holds_years(table[name])]
+        candidates = dates or [name for name in first if holds_years(table[name])] or named
         if len(candidates) != 1:
             raise InputError(
                 "Cannot tell which column holds the time. Name it with --time: "
                 f"{listing(candidates or free, 20)}."
             )
         found = candidates
+    if len(found) == 1 and holds_years(table[found[0]]):  # or each month would pass for a series
+        within = rf"(?i)(?:{MONTH_NAME})|q[1-4]"
+        found += [
+            n
+            for n in free
+            if _share(_first_texts(table[n]), within) > 0.9 and table[n].nunique() in (4, 12)
+        ][:1]
     if re.fullmatch(VALUE, found[0]):
         raise InputError(f"The first row holds data ({found[0]!r}). Add a row of column names.")
     return found

@@ -30,8 +30,7 @@ class Rows:
         if (off := ~grid.holds(stamps.values)).any():
             if not (options.freq and options.aggregate):
                 fix = "resample with --freq and --aggregate"
-                if grid.periods:
-                    fix = "start a new job on these data, if it follows a 53rd week"
+                fix = "start a new job with it" if table.newer else fix
                 problem = f"is off the regular step ({grid.freq}). Fix it, or {fix}."
                 raise table.refuse(stamps.name, off[stamps.codes], problem)
             table.note(f"Resampled to {grid.freq} by the {options.aggregate} of each step.")

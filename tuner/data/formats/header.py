@@ -124,7 +124,7 @@ def _names(rows: np.ndarray, header: int) -> tuple[list[str], pd.MultiIndex | No
         spread = pd.Series(upper).replace("", None).ffill().fillna("").to_numpy()  # merged cells
         crossed = (spread != "") & (lower != "") & (np.arange(len(upper)) > 0)
         pairs = pd.MultiIndex.from_arrays([spread[crossed], lower[crossed]])
-        if is_crossed(pairs) and min(pairs.levshape) > 1:
+        if is_crossed(pairs) and pairs.get_level_values(header - first).has_duplicates:
             corners = upper[0], lower[0]
             levels = pairs.set_names([name if all(corners) else None for name in corners])
             names = np.where(crossed, spread + " " + lower, np.where(upper == "", lower, upper))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from tuner.errors import InputError
 
-JSON_START = r'\s*(?:\[\s*)?\{\s*"'
+JSON_START = r'\s*(?:\[\s*)?(?:\{\s*"|\[\s*["\d])'
 
 
 def read_records(text: str) -> pd.DataFrame:
@@ -23,7 +23,7 @@ def read_records(text: str) -> pd.DataFrame:
     except json.JSONDecodeError as error:
         raise InputError(f"Line {error.lineno} is not valid JSON. Fix or remove it.") from None
     except (ValueError, TypeError, RecursionError):
-        raise InputError('The JSON holds no list of records, as in [{"ds": 1, "y": 5}].') from None
+        raise InputError('The JSON is not one list of records, like [{"ds": 1, "y": 5}].') from None
 
 
 def _frame(document: Any) -> pd.DataFrame:
@@ -31,6 +31,14 @@ def _frame(document: Any) -> pd.DataFrame:
         return pd.json_normalize(document)
     if document.keys() - {"index"} == {"columns", "data"}:
         return pd.DataFrame(**document)
-    lists = [part for part in document.values() if isinstance(part, list) and part]
-    records = [part for part in lists if isinstance(part[0], dict)]
-    return _frame(records[0]) if len(records) == 1 else pd.DataFrame(document)
+    parts = [part for part in document.values() if part and isinstance(part, list | dict)]
+    if len(parts) == len(document) > 1 and len({(type(part), len(part)) for part in parts}) == 1:
+        return pd.DataFrame(document)
+    (inner,) = filter(_holds_rows, parts)  # the rest is an envelope
+    return _frame(inner)
+
+
+def _holds_rows(part: list | dict) -> bool:
+    if isinstance(part, list):
+        return isinstance(part[0], dict)
+    return all(isinstance(column, list) for column in part.values())

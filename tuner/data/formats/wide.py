@@ -10,7 +10,7 @@ from tuner.data.labels import SERIES, read_owners
 from tuner.data.layout import EVERY_COLUMN, holds_dates, holds_years, resolve_names
 from tuner.data.numbers import ANY_NUMBER, holds_numbers
 from tuner.data.table import HEADER, UNNAMED, Table, as_text, matches, name_key
-from tuner.data.time.slots import in_calendar_years, read_slots
+from tuner.data.time.slots import Slots, in_calendar_years, read_slots
 from tuner.data.time.split_times import named_parts, time_name, with_joined_time
 from tuner.data.time.times import names_time
 from tuner.spec import DataOptions
@@ -55,17 +55,19 @@ def _by_slot(
     """A row per year or day, and a column per month or time of day: one series, folded."""
     if not (slots := read_slots(list(table.columns), bare=options.target != EVERY_COLUMN)):
         return None
-    others = [name for name in table.columns if name not in slots.names]
-    parts = [name for part, name in named_parts(others).items() if part in ("year", "month")]
+    others = [name for name in table.columns if name not in slots.labels]
     whens = [name for name in others if holds_dates(table[name]) or holds_years(table[name])]
-    whens = parts if len(parts) > 1 else [name for name in whens if names_time(name)] or whens
-    if not whens or not (part := slots.part_of(table[whens[0]], parts=len(parts))):
+    whens = sorted(whens, key=lambda name: not names_time(name))[:1]
+    part = slots.part_of(table[whens[0]]) if whens else None
+    month = named_parts(others).get("month")
+    if not part or (part == "day" and not month):
         return None
-    whens = whens if part == "day" else whens[:1]
     table = without_footer(table, whens[0])
-    table.note(f"Read the columns {slots.names[0]} to {slots.names[-1]} as times within each row.")
-    long = _melted(table, {target: slots.names}, key := f"{part} of column", slots.labels)
-    return _unfolded(long, [*whens, key], options, time, target), options.id
+    long = _melted(
+        table, {target: list(slots.labels)}, key := f"{part} slot", pd.Series(slots.labels)
+    )
+    parts = [*whens, *([str(month)] if part == "day" else []), key]
+    return _unfolded(long, parts, slots, options, time, target), options.id
 
 
 def _by_time(
@@ -84,14 +86,12 @@ def _by_time(
         slots = read_slots(
             cells.unique().tolist(), bare=names_time(name) or name_key(name) == "hour"
         )
-        if slots and (part := slots.part_of(times)):
-            table = table.take(np.flatnonzero(within := cells.isin(slots.names)))
-            labels = cells[within].map(dict(zip(slots.names, slots.labels, strict=True)))
-            columns = {key: cells for key, cells in table.columns.items() if key != name}
-            table = replace(table, columns=columns | {f"{part} of row": labels})
-            table.note(f"Read the rows of {name!r} as times within each column.")
+        if slots and (part := slots.part_of(times)) not in (None, "day"):
+            columns = table.columns | {(key := f"{part} slot"): cells.map(slots.labels)}
+            del columns[name]
+            table = replace(table, columns=columns).take(np.flatnonzero(columns[key].notna()))
             long = _melted(table, {target: headers}, HEADER, times)
-            return _unfolded(long, [HEADER, f"{part} of row"], options, time, target), options.id
+            return _unfolded(long, [HEADER, key], slots, options, time, target), options.id
     if matches(times, ANY_NUMBER).all():  # years or steps, or the numbers of series
         across = not any(_holds_times(name, table[name]) for name in others)
     else:
@@ -124,8 +124,12 @@ def _melted(table: Table, groups: dict[str, list[str]], key: str, labels: pd.Ser
     return replace(table, columns=columns, rows=rows, origin=cells)
 
 
-def _unfolded(long: Table, parts: list[str], options: DataOptions, time: str, target: str) -> Table:
-    long = in_calendar_years(long, parts[0], parts[-1])
+def _unfolded(
+    long: Table, parts: list[str], slots: Slots, options: DataOptions, time: str, target: str
+) -> Table:
+    first, *_, last = slots.labels
+    long.note(f"Read {first!r} to {last!r} as times within one series.")
+    long = in_calendar_years(long, parts[0], parts[-1], slots)
     # A blank may stand for a time that does not exist, such as 30 February.
     long = long.take(np.flatnonzero(as_text(long[target]) != ""))
     joined = with_joined_time(long, parts, options, name=time)

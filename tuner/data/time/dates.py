@@ -15,8 +15,8 @@ CLOCK = (
     r" ?(?P<half>[ap]m)? ?(?P<offset>z|utc|msk|[a-z]{1,4}t|(?:utc|gmt)?[+-]\d\d?(?::?\d\d)?)?"
 )
 YEAR = r"(?i:fy ?)?(?:1[7-9]|20)\d\d(?:\.0| ?[^\d.] ?\d\d(?:\d\d)?)?"  # also as 2023-24
-DATE = r"(?:\d{1,4}[-./]\d\d?[-./]\d{2,4}|\d{8}|(?:\d\d? [a-z]+|[a-z]+ \d\d?,?) \d{4})"
-UNTIL = " ?(?:[-\u2013/~]|to) ?"
+DATE = r"(?:\d{1,4}[-./]\d\d?[-./]\d{2,4}|\d{8}|(?:\d\d?[ -][a-z]+|[a-z]+ \d\d?,?)\W\d\d+)"
+UNTIL = " ?(?:[-\u2013/~_]|to|bis|au) ?"
 TWO_DATES = rf"^[\[(]?({DATE}.*?)(?:{UNTIL}|, ){DATE}.*$"
 TWO_CLOCKS = rf"^(.*\d:\d\d(?: ?[ap]m)?){UNTIL}(\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?)$"
 # Hours from UTC. CST, IST and others that several countries use need --timezone.

@@ -16,6 +16,7 @@ from tuner.data.time.grid import (
     WEEK,
     Grid,
     Unit,
+    show_time,
     wall_clock,
 )
 from tuner.data.time.retail import calendars
@@ -85,13 +86,20 @@ def requested_grid(times: pd.Index, freq: str, resample: bool) -> Grid:
     if retail and retail.freq == freq:
         return retail
     grid = _grid_of(times, freq, resample)
-    if not retail or not retail.holds(times).all() or grid.holds(times).all():
-        return grid
-    if resample and not np.ptp(grid.steps(times) - retail.steps(times)):
-        return grid
-    if grid.season == retail.season and grid.step == 1:
-        return retail
-    raise InputError(f"Steps of {freq} would cut the data's {retail.freq} periods. Drop --freq.")
+    if retail and retail.holds(times).all() and not grid.holds(times).all():
+        if resample and not np.ptp(grid.steps(times) - retail.steps(times)):
+            return grid
+        if grid.season == retail.season:
+            return retail
+        raise InputError(f"Steps of {freq} would cut the {retail.freq} periods. Drop --freq.")
+    if grid.unit == "month" and resample and len(times) > 1:
+        merged = np.diff(grid.steps(times)) == 0
+        if merged.any() and np.diff(times.asi8).min() > 0.75 * grid.duration:
+            raise InputError(
+                f"The times are about a step of {freq} apart, but {show_time(times[merged.argmax()])} "
+                "shares its step with the next. Date each row by the month that it stands for."
+            )
+    return grid
 
 
 def _grid_of(times: pd.Index, freq: str, resample: bool) -> Grid:
@@ -162,7 +170,7 @@ def _retail(times: pd.Index) -> Iterator[Grid]:
         return
     days = wall_clock(times).astype("M8[D]").astype(np.int64)
     shares = {one: np.mean(one.days(one.containing(days)) == days) for one in calendars(days)}
-    if shares and shares[best := max(shares, key=shares.__getitem__)] > 1 - STRAY_SHARE:
+    if shares and shares[best := max(shares, key=shares.__getitem__)] > 1 - STRAY_SHARE / 2:
         yield _aligned(times, "month", 1).model_copy(update={"unit": "retail", "periods": best})
 
 

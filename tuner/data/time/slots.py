@@ -3,32 +3,30 @@
 import re
 from dataclasses import dataclass, replace
 
-import numpy as np
 import pandas as pd
 
 from tuner.data.table import Table, as_text, matches
 from tuner.data.time.dates import MONTH_NAME, YEAR
 from tuner.data.time.frequency import MONTHS
 
+INITIALS = "[jeg]fmam[jg][jl]asond"  # of the months, in most European languages
 NAMED = {"month": rf"{MONTH_NAME}\.?", "quarter": "q[1-4]", "hour": r"\d\d?:\d\d.{0,12}"}
-NUMBERED = r"(?:h[ehr]?|hour|s?p|period|slot|[mdw]|month|day|week|qtr|quarter)?[ _]?(\d+(?:\.\d+)?)"
+PREFIX = r"(?:h[ehr]?|hour|s?p|period|slot|[dmtw]|month|day|week|qtr|quarter)?[ _]?"
 IN_A_YEAR = {4: "quarter", 12: "month", 52: "week", 53: "week"}
 IN_A_DAY = (24, 48, 96, 144, 288, 1440)
 
 
 @dataclass(frozen=True)
 class Slots:
-    names: list[str]
-    labels: pd.Series  # as a column of a split time would spell them
+    labels: dict[str, str]  # per name, how a column of a split time would spell it
     part: str | None  # None for numbers, whose meaning depends on what they divide
 
-    def part_of(self, whole: pd.Series, parts: int = 0) -> str | None:
-        """What the slots are within the times of `whole`, which may be split into `parts`."""
-        count, texts = len(self.names), as_text(whole.iloc[:30])
-        if parts > 1:
-            return "day" if count == 31 else None
+    def part_of(self, whole: pd.Series) -> str | None:
+        """What the slots are within the times of `whole`, if they can divide those."""
+        count, texts = len(self.labels), as_text(whole.iloc[:30])
         if matches(texts, YEAR).mean() > 0.5:
-            return None if self.part == "hour" else self.part or IN_A_YEAR.get(count)
+            part = self.part or ("day" if count == 31 else IN_A_YEAR.get(count))
+            return None if part == "hour" else part
         if self.part in ("month", "quarter") or matches(texts, r".*\d:[0-9:]*[1-9].*").any():
             return None
         return self.part or ("period" if periods_per_day(count) else None)
@@ -36,21 +34,27 @@ class Slots:
 
 def read_slots(names: list[str], bare: bool) -> Slots | None:
     """The slots among the names. Plain whole numbers may name series, and count only if `bare`."""
-    texts = as_text(pd.Series(names)).str.lower()
+    texts = as_text(pd.Series(names, names)).str.lower()
+    if year := re.search(INITIALS, "".join(name[:1].lower() or " " for name in names)):
+        return Slots(dict(zip(names[year.start() :], MONTHS, strict=False)), "month")
     for part, pattern in NAMED.items():
-        if (found := matches(texts, pattern)).sum() >= max(4, len(names) / 3):
-            labels = texts[found]
-            if re.fullmatch("0?0:00(:00)?", labels.iloc[-1]):
-                labels.iloc[-1] = "24:00"
-            return Slots(np.array(names)[found].tolist(), labels, part)
-    found = matches(texts, NUMBERED)
-    labels = texts[found].str.replace(f"^{NUMBERED}$", r"\1", regex=True)
-    numbers = np.sort(labels.to_numpy(float))
-    if len(numbers) < 4 or numbers[0] > 1 or np.ptp(np.diff(numbers)) > 0.02:
+        found = texts[matches(texts, pattern)]
+        if len(found) >= 4 and (part != "month" or len(found) == 12 or _in_turn(found)):
+            if re.fullmatch("0?0:00(:00)?", found.iloc[-1]):
+                found.iloc[-1] = "24:00"
+            return Slots(found.to_dict(), part)
+    found = texts[matches(texts, rf"{PREFIX}\d[\d.,h -]{{0,6}}(?:[ap]m)?")]
+    digits = found.str.replace(rf"^{PREFIX}(\d+).*", r"\1", regex=True)
+    numbers = digits.to_numpy(int)
+    if len(found) < 4:
         return None
-    kind = "hour" if numbers[1] - numbers[0] < 1 and 23 < numbers[-1] <= 24 else None
-    counted = numbers[1] - numbers[0] == 1 and (bare or not matches(texts, r"\d+").any())
-    return Slots(np.array(names)[found].tolist(), labels, kind) if kind or counted else None
+    if sorted(numbers - min(numbers.min(), 1)) == list(range(len(found))):
+        return Slots(digits.to_dict(), None) if bare or (digits != found).any() else None
+    rises = numbers[0] == 0 and numbers[-1] in (23, 24, *range(2300, 2360))
+    if len(found) in IN_A_DAY and (rises or re.fullmatch("12 ?am", found.iloc[0])):  # 0.5 or 0030
+        clocks = pd.date_range("2000", periods=len(found), freq=pd.Timedelta(days=1) / len(found))
+        return Slots(dict(zip(found.index, clocks.strftime("%H:%M"), strict=True)), "hour")
+    return None
 
 
 def periods_per_day(count: int) -> int | None:
@@ -58,17 +62,19 @@ def periods_per_day(count: int) -> int | None:
     return next((usual for usual in IN_A_DAY if count in (usual, usual * 25 // 24)), None)
 
 
-def in_calendar_years(table: Table, year: str, month: str) -> Table:
+def in_calendar_years(table: Table, year: str, slot: str, slots: Slots) -> Table:
     """Months that run from April to March, say, belong to two years."""
-    codes, names = pd.factorize(table[month].str[:3])
-    order = np.array([MONTHS.index(name) if name in MONTHS else 0 for name in names])
-    years = as_text(table[year])
-    split = matches(years, r"\D*\d{4}\D\d+")
-    if (order[0] == 0 or (np.diff(order) % 12 != 1).any() or 0 not in order) and not split.any():
+    months = pd.Series(slots.labels).str[:3]
+    if slots.part != "month" or not _in_turn(months) or "jan" not in months.iloc[1:].tolist():
         return table
-    if not split.all() or not order.any():
-        problem = "does not say which calendar year each month is in. Write years as 2023-24, "
-        raise table.refuse(year, ~split | split.all(), problem + "and name the months in order.")
-    begun = years.str.replace(r"^\D*(\d{4}).*", r"\1", regex=True).to_numpy(int)
-    numbers = pd.Series(begun + (order < order[0])[codes])
+    years = as_text(table[year])
+    if (plain := ~matches(years, r"\D*\d{4}\D+\d\d+")).any():
+        problem = "does not say which calendar year each month is in. Write it like 2023-24."
+        raise table.refuse(year, plain, problem)
+    numbers = years.str.replace(r"^\D*(\d{4}).*", r"\1", regex=True).to_numpy(int)
+    numbers = numbers + table[slot].str[:3].isin(MONTHS[: MONTHS.index(months.iloc[0])])
     return replace(table, columns=table.columns | {year: numbers}, origin=table.cells)
+
+
+def _in_turn(months: pd.Series) -> bool:
+    return "".join(month[:3] for month in months) in "".join(MONTHS * 2)

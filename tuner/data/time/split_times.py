@@ -10,7 +10,7 @@ import pandas as pd
 
 from tuner.data.labels import label_texts
 from tuner.data.table import Table, as_text, listing, matches, name_key
-from tuner.data.time.dates import CLOCK, UNTIL
+from tuner.data.time.dates import CLOCK, UNTIL, split_years
 from tuner.data.time.frequency import requested_grid
 from tuner.data.time.grid import DAY
 from tuner.data.time.slots import periods_per_day
@@ -62,6 +62,9 @@ def _joined(table: Table, names: list[str], options: DataOptions) -> pd.Series:
         if (blank := (codes < 0) | (distinct == "")[codes]).any():
             raise table.refuse(name, blank, NOT_A_TIME)
         texts = as_text(pd.Series(label_texts(distinct)))
+        if len(texts) > 1 and (split := split_years(texts)) and not split[1].endswith("|"):
+            problem = "spans two years. Give the calendar year of each row, or its date."
+            raise table.refuse(name, codes >= 0, problem)
         pieces.append((name, codes, texts.str.replace(r" 00:00:00$|^0 days ", "", regex=True)))
     parts = _parts(pieces)
     if parts == ["day", "hour"] and _counts_periods(table, names[1], pieces[1][2]):
@@ -136,9 +139,6 @@ def _spelled(part: str, texts: pd.Series) -> pd.Series:
     """A part as it continues the text of those before it."""
     if part in ("quarter", "week"):
         return f" {part[0]}" + texts.str.replace(r"^\D+", "", regex=True)
-    if part == "hour" and matches(texts, r"\d+\.5").any() and matches(texts, r"\d+\.?\d*").all():
-        minutes = np.round(texts.to_numpy(float) * 60).astype(int)
-        return as_text(pd.Series([f"{n // 60}:{n % 60:02}" for n in minutes])).radd(" ")
     if part == "hour":
         return " " + texts.str.replace(r"^(\d\d?)(\d\d)$", r"\1:\2", regex=True)
     if part in ("minute", "second"):
