@@ -54,6 +54,15 @@ KINDS = {
         matrix("season", ["2020/21", "2021/22"], MONTHS.shift(3).strftime("%b")),
         steps("2020-04", 24, "MS"),
     ),
+    "German months": (
+        matrix(
+            "Jahr",
+            YEARS,
+            ["Jän", "Feb", "Mär", "Apr", "Mai", "Jun", "Jul", "Aug", "Sep", "Okt", "Nov", "Dez"],
+        ),
+        MONTHLY,
+    ),
+    "day by four digits": (matrix("day", DATES, HALVES[:48].strftime("%H%M")), HALVES),
     "day by clock": (matrix("day", DATES, HALVES[:48].strftime("%H:%M")), HALVES),
     "day by closing clock": (matrix("day", DATES, HALVES[1:49].strftime("%H:%M")), HALVES.shift()),
     "day by interval": (matrix("day", DATES, intervals(HOURLY[:24], "%H:%M", "-")), HOURLY),
@@ -114,6 +123,9 @@ def test_columns_that_are_named_stay_series(read):
     months = matrix("Year", YEARS, MONTHS.strftime("%b"))
     assert read(months, target="Jan,Feb").panel.y.shape == (2, 3)
     assert read(months, time="Year", target="*").panel.y.shape == (1, 36)
+    assert read(months, target=list(months)).panel.y.shape == (1, 36)
+    products = matrix("Year", YEARS, ["P1", "P2", "P3", "P4"])
+    assert read(products, target="*").panel.y.shape == read(products.T).panel.y.shape == (4, 3)
     assert read(matrix("day", DATES, range(1, 25)), target="*").panel.y.shape == (24, 4)
 
 

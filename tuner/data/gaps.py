@@ -49,7 +49,7 @@ def review_gaps(rows: Rows, panel: Panel, targets: int) -> None:
         _refuse_staggered(rows, seen)
     if not options.absent and len(rows.steps) * targets < spanned / 2 and not (panel.y == 0).any():
         finer = "" if rows.grid.duration >= DAY else " Or resample with --freq and --aggregate."
-        several = "" if rows.owners.ids else "If there are several series, pass --id. If not: "
+        several = "" if rows.owners.ids else "If there are several series, pass --id. "
         raise InputError(
             f"{gaps / spanned:.0%} of the steps ({rows.grid.freq}) have no row, and the target is "
             f"never zero. {several}Say what an absent row means with --absent zero or "

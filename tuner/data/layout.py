@@ -79,9 +79,8 @@ def infer_target(table: Table, free: list[str], options: DataOptions) -> list[st
         return numeric
     if len(numeric or free) != 1:
         raise InputError(
-            "Cannot tell which column to forecast. Name one or several with --target, or all "
-            "with --target '*': "
-            f"{listing(numeric or table.columns, 20)}."
+            "Cannot tell which column to forecast. Name one with --target; or several, or '*', if "
+            f"each is a series of its own: {listing(numeric or table.columns, 20)}."
         )
     return numeric or free
 

@@ -27,7 +27,7 @@ from tuner.spec import DataOptions
 
 Source: TypeAlias = pd.DataFrame | str | Path
 
-DAMAGED = "it is damaged, or not the kind of file that its suffix says. Save it again."
+DAMAGED = "it is damaged, locked, or not the kind of file that its suffix says. Save it again."
 BROKEN_FILE = (
     OSError,
     EOFError,

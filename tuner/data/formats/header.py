@@ -108,7 +108,7 @@ def _header_and_body(top: np.ndarray, options: DataOptions) -> tuple[int, int]:
 
     candidates = np.flatnonzero((worded | opens)[:first_full]).tolist()
     header = max(candidates, key=merit) if candidates else int(wide_enough.argmax())
-    body = header + 1
+    body, labelled = header + 1, labelled and not values[header, time]
     while body < first_full and (
         not values[body, value_columns].any() or (labelled and words[body, time])
     ):

@@ -18,15 +18,16 @@ from tuner.spec import DataOptions
 
 def unpivot(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
     """The long table, and the options that describe it."""
-    target = "y" if options.target in ([], EVERY_COLUMN) else options.target[0]
-    if table.find(target):
-        return table, options
-    if table.levels is not None and options.target != EVERY_COLUMN:
+    every = options.target == EVERY_COLUMN
+    if table.levels is not None and not every and not any(map(table.find, options.target)):
         return _by_label(table, table.levels, options)
-    if len(options.target) > 1:
-        return table, options
     time = time_name(options.time) or "ds"
-    long = _by_slot(table, options, time, target) or _by_time(table, options, time, target)
+    target = options.target[0] if len(options.target) == 1 and not every else "y"
+    if table.find(target) or (table.newer and len(options.target) > 1):
+        return table, options
+    long = _by_slot(table, options, time, target)
+    if long is None and len(options.target) < 2:
+        long = _by_time(table, options, time, target)
     if long is None:
         return table, options
     return long[0], options.model_copy(update={"time": [time], "target": [target], "id": long[1]})
@@ -53,7 +54,9 @@ def _by_slot(
     table: Table, options: DataOptions, time: str, target: str
 ) -> tuple[Table, list[str]] | None:
     """A row per year or day, and a column per month or time of day: one series, folded."""
-    if not (slots := read_slots(list(table.columns), bare=options.target != EVERY_COLUMN)):
+    several = options.target[1:] or options.target == EVERY_COLUMN
+    slots = read_slots(list(table.columns), bare=not several)
+    if not slots or (options.target[1:] and set(options.target) != set(slots.labels)):
         return None
     others = [name for name in table.columns if name not in slots.labels]
     whens = [name for name in others if holds_dates(table[name]) or holds_years(table[name])]
@@ -86,7 +89,8 @@ def _by_time(
         slots = read_slots(
             cells.unique().tolist(), bare=names_time(name) or name_key(name) == "hour"
         )
-        if slots and (part := slots.part_of(times)) not in (None, "day"):
+        most = slots and cells.isin(slots.labels).mean() > 0.6  # the others are totals
+        if slots and most and (part := slots.part_of(times)) not in (None, "day"):
             columns = table.columns | {(key := f"{part} slot"): cells.map(slots.labels)}
             del columns[name]
             table = replace(table, columns=columns).take(np.flatnonzero(columns[key].notna()))
@@ -131,7 +135,8 @@ def _unfolded(
     long.note(f"Read {first!r} to {last!r} as times within one series.")
     long = in_calendar_years(long, parts[0], parts[-1], slots)
     # A blank may stand for a time that does not exist, such as 30 February.
-    long = long.take(np.flatnonzero(as_text(long[target]) != ""))
+    if options.absent != "zero" and (filled := as_text(long[target]) != "").any():
+        long = long.take(np.flatnonzero(filled))
     joined = with_joined_time(long, parts, options, name=time)
     kept = {name: c for name, c in joined.columns.items() if name not in parts or name == time}
     return replace(joined, columns=kept)

@@ -96,8 +96,8 @@ def requested_grid(times: pd.Index, freq: str, resample: bool) -> Grid:
         merged = np.diff(grid.steps(times)) == 0
         if merged.any() and np.diff(times.asi8).min() > 0.75 * grid.duration:
             raise InputError(
-                f"The times are about a step of {freq} apart, but {show_time(times[merged.argmax()])} "
-                "shares its step with the next. Date each row by the month that it stands for."
+                f"Resampling to {freq} would merge {show_time(times[merged.argmax()])} with the "
+                "next time, about a step later. Date each row by the month that it stands for."
             )
     return grid
 

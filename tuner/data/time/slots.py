@@ -12,7 +12,8 @@ from tuner.data.time.frequency import MONTHS
 INITIALS = "[jeg]fmam[jg][jl]asond"  # of the months, in most European languages
 NAMED = {"month": rf"{MONTH_NAME}\.?", "quarter": "q[1-4]", "hour": r"\d\d?:\d\d.{0,12}"}
 PREFIX = r"(?:h[ehr]?|hour|s?p|period|slot|[dmtw]|month|day|week|qtr|quarter)?[ _]?"
-IN_A_YEAR = {4: "quarter", 12: "month", 52: "week", 53: "week"}
+IN_A_YEAR = {4: "quarter", 12: "month", 31: "day", 52: "week", 53: "week"}
+LETTERS = {"quarter": "q", "month": "mp", "day": "d", "week": "w", "period": "hpst"}
 IN_A_DAY = (24, 48, 96, 144, 288, 1440)
 
 
@@ -20,20 +21,25 @@ IN_A_DAY = (24, 48, 96, 144, 288, 1440)
 class Slots:
     labels: dict[str, str]  # per name, how a column of a split time would spell it
     part: str | None  # None for numbers, whose meaning depends on what they divide
+    letter: str = ""  # before the numbers
 
     def part_of(self, whole: pd.Series) -> str | None:
         """What the slots are within the times of `whole`, if they can divide those."""
         count, texts = len(self.labels), as_text(whole.iloc[:30])
         if matches(texts, YEAR).mean() > 0.5:
-            part = self.part or ("day" if count == 31 else IN_A_YEAR.get(count))
-            return None if part == "hour" else part
-        if self.part in ("month", "quarter") or matches(texts, r".*\d:[0-9:]*[1-9].*").any():
-            return None
-        return self.part or ("period" if periods_per_day(count) else None)
+            part = self.part or IN_A_YEAR.get(count)
+            fits = part != "hour"
+        else:
+            part = self.part or ("period" if periods_per_day(count) else None)
+            fits = (
+                part in ("hour", "period")
+                and not matches(texts, r".*:[0:]*[1-9].*|.*[1-9]0?:.*").any()
+            )
+        return part if fits and self.letter in LETTERS.get(part or "", "") else None
 
 
 def read_slots(names: list[str], bare: bool) -> Slots | None:
-    """The slots among the names. Plain whole numbers may name series, and count only if `bare`."""
+    """The slots among the names. Numbers such as 1 or P1 may name series, so need `bare`."""
     texts = as_text(pd.Series(names, names)).str.lower()
     if year := re.search(INITIALS, "".join(name[:1].lower() or " " for name in names)):
         return Slots(dict(zip(names[year.start() :], MONTHS, strict=False)), "month")
@@ -49,7 +55,8 @@ def read_slots(names: list[str], bare: bool) -> Slots | None:
     if len(found) < 4:
         return None
     if sorted(numbers - min(numbers.min(), 1)) == list(range(len(found))):
-        return Slots(digits.to_dict(), None) if bare or (digits != found).any() else None
+        prefix = re.split(r"\d", found.iloc[0])[0]
+        return Slots(digits.to_dict(), None, prefix[:1]) if bare or len(prefix) > 1 else None
     rises = numbers[0] == 0 and numbers[-1] in (23, 24, *range(2300, 2360))
     if len(found) in IN_A_DAY and (rises or re.fullmatch("12 ?am", found.iloc[0])):  # 0.5 or 0030
         clocks = pd.date_range("2000", periods=len(found), freq=pd.Timedelta(days=1) / len(found))

@@ -257,7 +257,7 @@ def _with_offsets(
     offsets = utc_offsets(zones, zone, wall.max().year)
     if (unknown := np.isnan(offsets)).any():
         problem = (
-            f"ends in a name that {zone} does not use. Check --timezone."
+            f"ends in a name that {zone} does not use. Check --timezone, or remove the names."
             if options.timezone
             else "ends in a name that may mean several zones. Say which with --timezone, such as "
             "America/Chicago."
