@@ -153,6 +153,16 @@ def test_a_month_that_looks_like_a_split_year_stays_one(read):
     assert read_history(schema, pd.DataFrame({"when": ["2011-12"], "sales": 1})).panel.start == 2
 
 
+def test_a_split_year_beside_dates_is_no_second_time(read):
+    frame = plain(DAYS).rename(columns={"ds": "day"}).assign(season="2023-24")
+    assert read(frame).schema.time == ["day"]
+
+
+def test_named_months_beside_years_are_no_series(read):
+    frame = pd.DataFrame({"year": MONTHLY.year, "period": MONTHLY.strftime("%b"), "y": range(36)})
+    assert read(frame).panel.y.tolist() == [list(range(36))]
+
+
 def retail(weeks, leap):
     """Period ends of years that end on the Saturday nearest 31 January, or after 52 weeks."""
     year = pd.offsets.FY5253(weekday=5, startingMonth=1) if leap else "364D"

@@ -10,7 +10,7 @@ from tuner.data.formats.header import VALUE
 from tuner.data.labels import read_owners
 from tuner.data.numbers import ANY_NUMBER, holds_numbers
 from tuner.data.table import UNNAMED, Table, as_text, listing, matches, name_key
-from tuner.data.time.dates import MONTH_NAME, YEAR, WrittenTimes, split_years
+from tuner.data.time.dates import MONTH_NAME, WrittenTimes, split_years
 from tuner.data.time.split_times import PERIOD_WORDS, named_parts
 from tuner.data.time.times import Stamps, names_time
 from tuner.errors import InputError
@@ -50,8 +50,8 @@ def infer_time(table: Table, free: list[str]) -> list[str]:
         found = [name for part, name in parts.items() if part not in coarser]
     else:
         named = [name for name in free if names_time(name)]
-        first = free[:1] if len(table.columns) == 2 else []
-        candidates = dates or [name for name in first if holds_years(table[name])] or named
+        years = [name for name in free[:1] if len(table.columns) == 2 and holds_years(table[name])]
+        candidates = dates or years or [n for n in free if _holds_split_years(table[n])] or named
         if len(candidates) != 1:
             raise InputError(
                 "Cannot tell which column holds the time. Name it with --time: "
@@ -59,12 +59,7 @@ def infer_time(table: Table, free: list[str]) -> list[str]:
             )
         found = candidates
     if len(found) == 1 and holds_years(table[found[0]]):  # or each month would pass for a series
-        within = rf"(?i)(?:{MONTH_NAME})|q[1-4]"
-        found += [
-            n
-            for n in free
-            if _share(_first_texts(table[n]), within) > 0.9 and table[n].nunique() in (4, 12)
-        ][:1]
+        found += [name for name in free if _holds_months(table[name])][:1]
     if re.fullmatch(VALUE, found[0]):
         raise InputError(f"The first row holds data ({found[0]!r}). Add a row of column names.")
     return found
@@ -91,8 +86,9 @@ def infer_id(table: Table, free: list[str], stamps: Stamps, options: DataOptions
         return [str(usual)]
     if len(table) < 1.2 * len(stamps.values) or (options.aggregate and not options.freq):
         return []
-    candidates = [name for name in free if _could_be_id(table[name], len(table))]
-    full = [name for name in candidates if (as_text(table[name].drop_duplicates()) != "").all()]
+    labels = {n: table[n].drop_duplicates() for n in free if table[n].dtype.kind not in "fmM"}
+    candidates = [name for name in labels if _could_be_id(labels[name], len(table))]
+    full = [name for name in candidates if (as_text(labels[name]) != "").all()]
     if ids := _smallest_id(table, full, stamps):
         return ids
     return _smallest_id(table, candidates, stamps) if full and full != candidates else []
@@ -136,14 +132,23 @@ def holds_dates(column: pd.Series) -> bool:
         return False
     if _share(texts, ANY_NUMBER):
         return _share(texts, COMPACT_DATE) > 0.5
-    cells = as_text(pd.Series(texts))
-    readings = WrittenTimes(cells).readings
-    dated = any(times.notna().mean() > 0.5 for times in readings.values())
-    return dated or split_years(cells[matches(cells, VALUE)]) is not None
+    readings = WrittenTimes(as_text(pd.Series(texts))).readings
+    return any(times.notna().mean() > 0.5 for times in readings.values())
 
 
 def holds_years(column: pd.Series) -> bool:
-    return _share(_first_texts(column)[:3], rf"{YEAR}(?:\.\d\d?)?") > 0.6
+    plain = _share(_first_texts(column)[:3], r"(?:1[7-9]|20)\d\d(?:\.\d\d?)?") > 0.6
+    return plain or _holds_split_years(column)
+
+
+def _holds_split_years(column: pd.Series) -> bool:
+    texts = [text for text in _first_texts(column) if re.fullmatch(VALUE, text)]
+    return bool(texts and split_years(pd.Series(texts)))
+
+
+def _holds_months(column: pd.Series) -> bool:
+    """Or quarters, by name."""
+    return _share(_first_texts(column), f"(?i){MONTH_NAME}|q[1-4]") == 1 and column.nunique() > 3
 
 
 def _divides_days(table: Table, name: str, date: str) -> bool:
@@ -167,10 +172,8 @@ def _share(texts: list[str], pattern: str) -> float:
     return sum(map(bool, map(re.compile(pattern).fullmatch, texts))) / max(len(texts), 1)
 
 
-def _could_be_id(column: pd.Series, rows: int) -> bool:
-    if column.dtype.kind in "fmM" or not 1 < column.nunique(dropna=False) <= rows / 2:
-        return False
-    return not matches(as_text(column.drop_duplicates()), r"-?\d*[.,]\d+").any()
+def _could_be_id(labels: pd.Series, rows: int) -> bool:
+    return 1 < len(labels) <= rows / 2 and not matches(as_text(labels), r"-?\d*[.,]\d+").any()
 
 
 def _tells_rows_apart(table: Table, names: list[str], stamps: Stamps) -> bool:

@@ -17,6 +17,7 @@ from python_calamine import CalamineError
 
 from tuner.data import limits
 from tuner.data.formats.delimited import read_delimited, read_text
+from tuner.data.formats.frames import as_pandas
 from tuner.data.formats.header import is_crossed
 from tuner.data.formats.output import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
 from tuner.data.formats.records import JSON_START, read_records
@@ -42,7 +43,7 @@ BROKEN_FILE = (
 
 def load_table(source: Source, options: DataOptions, *, newer: bool = False) -> Table:
     """A `newer` file than the options, such as a template of ours, may have turned Unicode."""
-    return replace(_load(source, options, newer), newer=newer)
+    return replace(_load(as_pandas(source), options, newer), newer=newer)
 
 
 def _load(source: Source, options: DataOptions, newer: bool) -> Table:
@@ -51,7 +52,8 @@ def _load(source: Source, options: DataOptions, newer: bool) -> Table:
     if isinstance(source, pd.DataFrame):
         return _from_frame(source, first_row=0)
     if not isinstance(source, str | Path):
-        raise InputError(f"Data must be a pandas DataFrame or a path, not {type(source).__name__}.")
+        kind = type(source).__name__
+        raise InputError(f"Data must be a path or a pandas, polars or Arrow table, not {kind}.")
     if "://" in str(source):
         raise InputError(f"{source} is a URL. Download it first: only local files are read.")
     path = Path(source).expanduser()

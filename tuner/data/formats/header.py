@@ -15,6 +15,7 @@ from tuner.errors import InputError
 from tuner.spec import DataOptions
 
 TOP_ROWS = 200
+TIME_COLUMNS = 8  # the times are looked for among this many
 MAX_FOOTER_ROWS = 20
 # A number or a date, as opposed to a name.
 VALUE = rf"(?i:[^a-z0-9]{{0,3}}\d.*|fy ?\d.*|q[1-4]\W*\d+|(?:[a-z]+,? )?(?:{MONTH_NAME})\W+\d.*)"
@@ -89,14 +90,14 @@ def _header_and_body(top: np.ndarray, options: DataOptions) -> tuple[int, int]:
     wide_enough = filled.sum(axis=1) > np.median(filled[lower].sum(axis=1)) / 2
     first_full = int((values[:, value_columns].all(axis=1) & wide_enough).argmax())
     worded = words[:, value_columns].any(axis=1) & wide_enough
-    dated = matches(texts, WHEN).reshape(top.shape) & values
+    left = top[:, :TIME_COLUMNS]
+    dated = matches(as_text(pd.Series(left.ravel())), WHEN).reshape(left.shape)
     timed = dated[lower].sum(axis=0) > 0.7 * values[lower].any(axis=1).sum()
     time, labelled = int(timed.argmax()), timed.any()
     # The header of pandas and of central banks has a blank above the times, and metadata below it.
-    opens = ~filled[:, time] & words[:, time + 1 :].any(axis=1) & labelled
-    opens &= ~np.append(False, (worded | opens)[:-1]) & (filled | ~value_columns)[
-        :, time + 1 :
-    ].all(1)
+    complete = (filled | ~value_columns)[:, time + 1 :].all(axis=1)
+    opens = ~filled[:, time] & words[:, time + 1 :].any(axis=1) & complete & labelled
+    opens[1:] &= ~(worded | opens)[:-1]
     wanted = {name_key(name) for name in (*USUAL_NAMES, *options.time, *options.target)}
 
     def merit(row: int) -> tuple[int, ...]:
@@ -129,7 +130,7 @@ def _names(rows: np.ndarray, header: int) -> tuple[list[str], pd.MultiIndex | No
             levels = pairs.set_names([name if all(corners) else None for name in corners])
             names = np.where(crossed, spread + " " + lower, np.where(upper == "", lower, upper))
     # pandas names the index in a row of its own.
-    if len(rows) > header + 1 and names_time(rows[-1, 0]) and not any(rows[-1, 1:]):
+    if names_time(rows[-1, 0]) and not names_time(names[0]) and not any(rows[-1, 1:]):
         names[0] = rows[-1, 0]
     return names.tolist(), levels
 

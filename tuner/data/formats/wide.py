@@ -37,12 +37,12 @@ def _by_label(
     table: Table, levels: pd.MultiIndex, options: DataOptions
 ) -> tuple[Table, DataOptions]:
     """Of two header rows, one names the fields, such as Close, and the other the series."""
-    if set(map(name_key, options.target)) & set(map(name_key, levels.unique(1))):
-        fields, labels = levels.unique(1), levels.unique(0)
-    else:
-        fields, labels = levels.unique(0), levels.unique(1)
-    names = {frozenset(pair): " ".join(pair) for pair in levels}
-    groups = {field: [names[frozenset((field, label))] for label in labels] for field in fields}
+    level = int(bool(set(map(name_key, options.target)) & set(map(name_key, levels.unique(1)))))
+    labels = levels.unique(1 - level)
+    groups = {
+        field: [f"{label} {field}" if level else f"{field} {label}" for label in labels]
+        for field in levels.unique(level)
+    }
     key = next((name for name in options.id if not table.find(name)), labels.name or "unique_id")
     table = without_footer(table, next(iter(table.columns)))
     table.note(f"Read two header rows: the fields, and the series, which come out as {key!r}.")
@@ -60,17 +60,14 @@ def _by_slot(
         return None
     others = [name for name in table.columns if name not in slots.labels]
     whens = [name for name in others if holds_dates(table[name]) or holds_years(table[name])]
-    whens = sorted(whens, key=lambda name: not names_time(name))[:1]
-    part = slots.part_of(table[whens[0]]) if whens else None
-    month = named_parts(others).get("month")
-    if not part or (part == "day" and not month):
-        return None
-    table = without_footer(table, whens[0])
-    long = _melted(
-        table, {target: list(slots.labels)}, key := f"{part} slot", pd.Series(slots.labels)
-    )
-    parts = [*whens, *([str(month)] if part == "day" else []), key]
-    return _unfolded(long, parts, slots, options, time, target), options.id
+    months = [name for part, name in named_parts(others).items() if part == "month"]
+    for when in sorted(whens, key=lambda name: not names_time(name)):
+        if (part := slots.part_of(table[when])) and (part != "day" or months):
+            parts = [when, *(months if part == "day" else []), f"{part} slot"]
+            groups, labels = {target: list(slots.labels)}, pd.Series(slots.labels)
+            long = _melted(without_footer(table, when), groups, parts[-1], labels)
+            return _unfolded(long, parts, slots, options, time, target), options.id
+    return None
 
 
 def _by_time(
@@ -84,11 +81,10 @@ def _by_time(
     headers = [name for name, timed in zip(table.columns, is_time, strict=True) if timed]
     others = [name for name, timed in zip(table.columns, is_time, strict=True) if not timed]
     times = names[is_time]
-    for name in others if holds_years(times) or holds_dates(times) else ():
-        cells = as_text(table[name])
-        slots = read_slots(
-            cells.unique().tolist(), bare=names_time(name) or name_key(name) == "hour"
-        )
+    dated = holds_years(times) or holds_dates(times)
+    for name in others if dated else ():
+        cells, bare = as_text(table[name]), names_time(name) or name_key(name) == "hour"
+        slots = read_slots(cells.unique().tolist(), bare)
         most = slots and cells.isin(slots.labels).mean() > 0.6  # the others are totals
         if slots and most and (part := slots.part_of(times)) not in (None, "day"):
             columns = table.columns | {(key := f"{part} slot"): cells.map(slots.labels)}
@@ -97,10 +93,8 @@ def _by_time(
             long = _melted(table, {target: headers}, HEADER, times)
             return _unfolded(long, [HEADER, key], slots, options, time, target), options.id
     if matches(times, ANY_NUMBER).all():  # years or steps, or the numbers of series
-        across = not any(_holds_times(name, table[name]) for name in others)
-    else:
-        across = holds_dates(times)
-    if not across or table.find(time) or holds_dates(table[headers[0]]):
+        dated = not any(_holds_times(name, table[name]) for name in others)
+    if not dated or table.find(time) or holds_dates(table[headers[0]]):
         return None
     table.note(f"Read one row per series, with the times {headers[0]} to {headers[-1]} as headers.")
     labels = {SERIES if name.startswith(UNNAMED) else name: table[name] for name in others}

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from tuner.data.table import matches
+from tuner.data.table import ASCII, matches
 
 MONTH_NAME = "(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 ISO = r"\d{4}-\d\d-\d\d(?:[T ](?:[01]\d|2[0-3]):\d\d(?::\d\d(?:\.\d+)?)?)?"
@@ -71,8 +71,8 @@ class WrittenTimes:
         if matches(texts, ISO).all():
             self.readings = {"": pd.DatetimeIndex(_parse(texts, "ISO8601"))}
             return
-        texts = texts.astype(object).str.normalize("NFKC").str.lower()
-        texts = _starts(texts)
+        plain = texts if matches(texts, ASCII).all() else texts.str.normalize("NFKC")
+        texts = _starts(plain.str.lower().str.removesuffix(" dst").astype(object))
         parts = texts.str.extract(rf"(?s)^(?P<date>.*?)(?:(?:,? +|(?<=\d)t){CLOCK})?$")
         self.zones = parts["offset"].to_numpy(object)
         codes, dates = pd.factorize(parts["date"])
@@ -93,7 +93,7 @@ class WrittenTimes:
 
 
 def _starts(texts: pd.Series) -> pd.Series:
-    """Intervals by their start, and without "DST", which says nothing that the zone does not."""
+    """An interval counts by its start."""
     if re.match(TWO_DATES, texts.iloc[0]):
         return texts.str.replace(TWO_DATES, r"\1", regex=True)
     if re.match(TWO_CLOCKS, texts.iloc[0]):
@@ -101,7 +101,7 @@ def _starts(texts: pd.Series) -> pd.Series:
         # 10:00-05:00 is a time with its offset, unless the offset keeps changing.
         if parts[1].nunique() > 3 or not re.search(r"\d-[01]\d:\d\d$", texts.iloc[0]):
             return parts[0].fillna(texts)
-    return texts.str.removesuffix(" dst").str.removesuffix(" std")
+    return texts
 
 
 def split_years(texts: pd.Series) -> tuple[pd.DatetimeIndex, str] | None:

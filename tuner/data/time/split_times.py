@@ -21,11 +21,10 @@ from tuner.spec import DataOptions
 
 PARTS = ("year", "quarter", "month", "week", "day", "hour", "minute", "second")
 PART_NAMES = {
-    "year": "year|yyyy|yr|jahr|année|año",
-    "quarter": "quarter|qtr",
-    "month": "month|mm|mo|mon|mth|monat|mois|mes",
-    "week": "week|wk",
-    "day": "day|dd|tag|jour|día",
+    "year": "yyyy yr jahr année año",
+    "quarter": "qtr",
+    "month": "mm mo mon mth monat mois mes",
+    "day": "dd jour día",
 }
 PERIOD_WORDS = r"(?i)period|slot|interval|half.?hour|^(?:sp|hh|tp)$"
 
@@ -36,8 +35,9 @@ def time_name(names: list[str]) -> str:
 
 def named_parts(names: list[str]) -> dict[str, str]:
     """The columns that are named after a part of a time, from year to second."""
-    patterns = {part: PART_NAMES.get(part, part) for part in PARTS}
-    return {p: n for p in PARTS for n in names if re.fullmatch(patterns[p], name_key(n))}
+    keys = {name_key(name): name for name in names}
+    spellings = {part: [*PART_NAMES.get(part, "").split(), part] for part in PARTS}
+    return {part: keys[key] for part in PARTS for key in spellings[part] if key in keys}
 
 
 def with_joined_time(
