@@ -96,7 +96,7 @@ def _from_the_hub() -> Path:
         try:
             hf_hub_download(REPOSITORY, name, revision=REVISION, cache_dir=_cache())
         except Exception as error:  # its kinds differ between versions of the client
-            reason = str(error).strip().partition("\n")[0].partition(". ")[0]
+            reason = str(error.__cause__ or error).strip().partition("\n")[0].partition(". ")[0]
             raise TunerError(
                 f"could not download {name} of {REPOSITORY} from Hugging Face ({reason:.200}); "
                 f"try again, or {BY_HAND}"
