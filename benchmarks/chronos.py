@@ -61,7 +61,7 @@ def theirs(library: Any, panel: Panel) -> np.ndarray:
 
 def ours(precision: str, panel: Panel) -> np.ndarray:
     os.environ[PRECISION_VARIABLE] = precision
-    params = {"context": panel.length, "covariates": "known", "transform": "none"}
+    params = {"context": panel.length, "known": True, "past": False, "transform": "none"}
     params |= {"holidays": False, "last_year": False}
     weights = chronos.trainer(panel, params, SETUP).weights()
     rows = np.arange(len(panel.y))

@@ -101,7 +101,7 @@ def test_an_unknown_precision_is_refused(monkeypatch):
 
 
 @pytest.mark.parametrize("check", CHECKS)
-@pytest.mark.parametrize("params", [{}, {"covariates": "all", "transform": "log", "context": 32}])
+@pytest.mark.parametrize("params", [{}, {"past": True, "transform": "log", "context": 32}])
 def test_the_contract_is_kept(check, params):
     check(Subject.of("chronos", metric="rmse" if params else "mase", **params))
 
@@ -179,7 +179,7 @@ def test_a_covariate_that_never_changed_is_left_out():
     panel = waves(known=1)
     known = np.zeros_like(panel.known)
     known[:, panel.length :] = 1
-    assert_allclose(forecast(replace(panel, known=known)), forecast(panel, covariates="none"))
+    assert_allclose(forecast(replace(panel, known=known)), forecast(panel, known=False))
 
 
 def test_many_one_hot_columns_become_a_few_variates_that_keep_their_effects():
@@ -206,13 +206,11 @@ def test_choices_that_the_data_make_identical_are_dropped():
     def fixed(year=0, holidays=False, **columns):
         size = replace(DataSize(3, 300, 7, 0, 9), **columns)
         shape = Shape(size, 250, Setup(7, 7, LEVELS, "mase", year=year), True, holidays)
-        return {
-            name for name, rule in chronos.TRAITS.narrow(shape).items() if rule.only is not None
-        }
+        return {name for name, rule in chronos.TRAITS.narrow(shape).items() if rule.only is False}
 
-    assert fixed(year=364) == {"covariates", "holidays", "last_year"}
-    assert fixed(year=12, holidays=True, covariates=1) == {"holidays"}
-    assert fixed(year=52, holidays=True, covariates=1) == set()
+    assert fixed(year=364) == {"known", "past", "holidays", "last_year"}
+    assert fixed(year=12, holidays=True, covariates=1) == {"past", "holidays"}
+    assert fixed(year=52, holidays=True, covariates=2, past=2) == {"known"}
 
 
 def test_the_cost_follows_tokens_and_variates():
@@ -222,7 +220,7 @@ def test_the_cost_follows_tokens_and_variates():
 
     assert cost(context=4096) == pytest.approx(2 * cost(context=2048), rel=0.02)
     assert cost(context=4096, length=100) == cost(context=100)
-    assert cost(columns=3, covariates="none") == cost() < cost(columns=3) / 4
+    assert cost(columns=3, known=False) == cost() < cost(columns=3) / 4
     assert cost(columns=300) == cost(columns=chronos.MOST_COVARIATES)
 
 

@@ -14,7 +14,8 @@ WIDTH, HIDDEN, LAYERS, PATCH = 64, 96, 3, 16
 REACH = 2 * PATCH
 PLAIN = {
     "context": 128,
-    "covariates": "all",
+    "known": True,
+    "past": True,
     "holidays": False,
     "last_year": False,
     "transform": "none",

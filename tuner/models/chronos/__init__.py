@@ -17,12 +17,12 @@ from tuner.panel import Arrays, Panel
 
 PATCH, LONGEST_CONTEXT, REACH = 16, 8192, 1024  # of the published network, in steps
 MOST_COVARIATES = 5  # variates that the user's columns become; each costs as much as the target
-TOKEN_SECONDS = 1.2e-3  # in int8 with AVX2; bfloat16 takes about half
+TOKEN_SECONDS = 1.4e-3  # in int8, with AVX2
 
 
 def _cost(params: Params, size: DataSize) -> Cost:
-    covariates = 0 if params["covariates"] == "none" else min(size.covariates, MOST_COVARIATES)
-    variates = 1 + covariates + params["holidays"] + params["last_year"]
+    columns = params["known"] * (size.covariates - size.past) + params["past"] * size.past
+    variates = 1 + min(columns, MOST_COVARIATES) + params["holidays"] + params["last_year"]
     context = min(params["context"], size.length)
     tokens = sum(
         (min(context + done, LONGEST_CONTEXT) + min(size.horizon - done, REACH)) / PATCH + 2
@@ -34,14 +34,14 @@ def _cost(params: Params, size: DataSize) -> Cost:
 
 def _narrow(shape: Shape) -> dict[str, Narrowing]:
     size, setup = shape.size, shape.setup
-    has_holidays = shape.has_holidays and setup.year >= WEEKS
-    has_last_year = setup.year > 1 and 1.1 * max(setup.year, setup.horizon) <= shape.training
-    return {
-        "context": Narrowing(most=size.length, most_if_asked=LONGEST_CONTEXT),
-        "covariates": Narrowing(only=None if size.covariates else "none"),
-        "holidays": Narrowing(only=None if has_holidays else False),
-        "last_year": Narrowing(only=None if has_last_year else False),
+    offered = {
+        "known": size.covariates > size.past,
+        "past": size.past > 0,
+        "holidays": shape.has_holidays and setup.year >= WEEKS,
+        "last_year": setup.year > 1 and 1.1 * max(setup.year, setup.horizon) <= shape.training,
     }
+    absent = {name: Narrowing(only=False) for name, is_there in offered.items() if not is_there}
+    return absent | {"context": Narrowing(most=size.length, most_if_asked=LONGEST_CONTEXT)}
 
 
 TRAITS = Traits(

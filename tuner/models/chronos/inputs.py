@@ -16,8 +16,7 @@ class InputChooser:
 
     def __init__(self, panel: Panel, params: Params, setup: Setup, most: int) -> None:
         dated = [name for name in ("holidays", "last_year") if params[name]]
-        known = panel.known.shape[2] * (params["covariates"] != "none")
-        past = panel.past.shape[2] * (params["covariates"] == "all")
+        known, past = (getattr(panel, kind).shape[2] * params[kind] for kind in ("known", "past"))
         self._weights = calendar.learn(panel, setup, dated) | _mixes(panel, known, past, most)
 
     def advance(self, steps: int) -> float:
