@@ -20,13 +20,14 @@ LONGEST_LEAD = 256  # blank steps before an origin that are forecast through
 
 class ChronosForecaster:
     def __init__(self, weights: Arrays, params: Params, setup: Setup) -> None:
+        if not (folder := WEIGHTS.find()):
+            raise InputError("this model needs the weights of Chronos-2; run `tuner download`")
+        self._network = shared_network(folder, setup.device)
         self._weights, self._params, self._setup = weights, params, setup
         self.context = params["context"] + calendar.extra_context(weights)
 
     def predict(self, panel: Panel, rows: np.ndarray, origins: np.ndarray) -> np.ndarray:
-        if not (folder := WEIGHTS.find()):
-            raise InputError("this model needs the weights of Chronos-2; run `tuner download`")
-        network, setup = shared_network(folder, self._setup.device), self._setup
+        network, setup = self._network, self._setup
         firsts, ends = _spans(panel.y, rows, origins, self._params["context"])
         # The network reads blanks at the end badly, so it starts from the last value instead.
         leads = origins - ends
@@ -41,12 +42,10 @@ class ChronosForecaster:
         for (past, ahead), alike in _alike(-(-steps // network.patch) * network.patch):
             count = max(CELLS_AT_ONCE // ((past + ahead) * width), 1)
             for n in np.split(alike, range(count, len(alike), count)):
-                forecast[n] = self._quantiles(network, panel, windows[n], past, ahead) @ reading
+                forecast[n] = self._quantiles(panel, windows[n], past, ahead) @ reading
         return forecast
 
-    def _quantiles(
-        self, network: Network, panel: Panel, windows: np.ndarray, past: int, ahead: int
-    ) -> np.ndarray:
+    def _quantiles(self, panel: Panel, windows: np.ndarray, past: int, ahead: int) -> np.ndarray:
         """(N, horizon, the network's levels) for windows that fit into `past` + `ahead` steps."""
         rows, firsts, ends, origins, leads = windows.T[..., None]
         series, rows = np.unique(rows[:, 0], return_inverse=True)
@@ -55,10 +54,10 @@ class ChronosForecaster:
         columns = steps + np.where(steps < 0, ends, origins - leads)
         values = variates(panel, self._weights, rows, columns, steps < 0)
         is_inside = (columns >= firsts) & (steps < leads + horizon)
-        found = self._continued(network, np.where(is_inside[:, None], values, np.nan), ahead)
+        found = self._continued(np.where(is_inside[:, None], values, np.nan), ahead)
         return np.take_along_axis(found, (leads + np.arange(horizon))[..., None], 1)
 
-    def _continued(self, network: Network, values: np.ndarray, ahead: int) -> np.ndarray:
+    def _continued(self, values: np.ndarray, ahead: int) -> np.ndarray:
         """(N, ahead, levels) in the user's units, from (N, variates, steps)."""
         size = moments(np.abs(values[:, :1]), 2)[0][..., None]
         transform, size = TRANSFORMS[self._params["transform"]], np.where(size > 0, size, 1)
@@ -68,12 +67,12 @@ class ChronosForecaster:
         scaled = np.arcsinh((values - mean) / np.where(deviation > 0, deviation, 1))
 
         # A variate that never changed says nothing, and a target that never did stays as it is.
-        found = np.zeros((len(values), ahead, len(network.levels)))
+        found = np.zeros((len(values), ahead, len(self._network.levels)))
         varies = deviation[..., 0] > 0
         order = np.argsort(~varies, axis=1, kind="stable")
         for (count,), n in _alike(varies.sum(axis=1, keepdims=True) * varies[:, :1]):
             if count:
-                found[n] = _unrolled(network, scaled[n[:, None], order[n, :count]], ahead)
+                found[n] = _unrolled(self._network, scaled[n[:, None], order[n, :count]], ahead)
         found.sort(axis=-1)
         return transform.undo(np.sinh(found) * deviation[:, :1] + mean[:, :1]) * size
 
