@@ -11,6 +11,6 @@ trees:
   feature_share: {min: 0.2, max: 0.9}
   random_splits: [false, true]
   starts:  # the later ones are variations on the first
-    - {transform: none, calendar: year, ids: false, recency: 1.0, rows: 30000, rounds: 200,
-       learning_rate: 0.1, leaves: 31, leaf_size: 50, feature_share: 0.5, random_splits: false}
+    - {transform: none, calendar: year, ids: false, recency: 1.0, rows: 16000, rounds: 200,
+       learning_rate: 0.1, leaves: 31, leaf_size: 15, feature_share: 0.5, random_splits: false}
     - {transform: log}

@@ -106,7 +106,7 @@ def columns_a_year_before(panel: Panel, setup: Setup) -> np.ndarray:
     is_holiday = (keys > 0) & (keys % KINDS // 2 == DAYS_AROUND)
     columns = np.where(is_holiday[:, np.maximum(plain, 0)], plain - week, plain)
     regions, steps = np.nonzero(keys)
-    day = max(round(setup.year / (7 * WEEKS)), 1)
+    day = max(steps_in(setup, 1), 1)
     days = WEEKS_MOVED * week // day
     for shift in sorted(day * np.arange(-days, days + 1), key=abs, reverse=True):
         then = plain[steps] + shift
@@ -116,8 +116,13 @@ def columns_a_year_before(panel: Panel, setup: Setup) -> np.ndarray:
     return columns
 
 
+def steps_in(setup: Setup, days: int) -> int:
+    """Rounded, so 0 if a step is much longer or has no date."""
+    return round(days * setup.year / (7 * WEEKS))
+
+
 def _weeks(setup: Setup, count: int) -> int:
-    return count * round(setup.year / WEEKS)
+    return count * steps_in(setup, 7)
 
 
 def last_year(panel: Panel, setup: Setup) -> np.ndarray:
@@ -166,7 +171,7 @@ def _learn_holidays(panel: Panel, setup: Setup) -> Arrays:
     seen = (keys > 0) & ~np.isnan(surprises)
     learned, which, steps = np.unique(keys[seen], return_inverse=True, return_counts=True)
     means = np.bincount(which, surprises[seen]) / steps
-    variances = noise / np.maximum(steps / max(setup.year / (7 * WEEKS), 1), 1)  # a day counts once
+    variances = noise / np.maximum(steps / max(steps_in(setup, 1), 1), 1)  # a day counts once
     effects, usual = np.zeros(len(learned)), np.zeros(KINDS)
     for kind in np.unique(learned % KINDS):
         own = learned % KINDS == kind

@@ -25,6 +25,7 @@ def _cost(params: Params, size: DataSize) -> Cost:
 def _narrow(shape: Shape) -> dict[str, Narrowing]:
     return {
         "calendar": Narrowing(only=None if shape.has_calendar else "none"),
+        "transform": Narrowing(only="none" if shape.setup.wants_mean else None),
         "ids": Narrowing(only=False if shape.size.series == 1 else None),
     }
 

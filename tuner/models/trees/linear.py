@@ -2,73 +2,73 @@
 
 import numpy as np
 
+from tuner.family import Setup
+from tuner.models.trees.rows import Rows
 from tuner.panel import Arrays
 
-PENALTIES = np.array([3e-4, 3e-3, 0.02, 0.1, 0.5, 3])
+PENALTIES = np.array([1e-3, 0.015, 0.1, 0.5, 3])
+SHARPNESS = 50  # the penalties are averaged; one with a 2% greater loss counts a third as much
+BY_STEP_UNIT = 1.5  # makes a column's change with the step ahead dearer than its plain effect
 EXTREME = 0.002  # the share of a column at each end beyond which its effect stops growing
-REWEIGHTINGS = 2
+
+
+def predict(x: np.ndarray, weights: Arrays, setup: Setup) -> np.ndarray:
+    return _design(x, weights, setup.horizon) @ weights["linear"]
+
+
+def fit(rows: Rows, setup: Setup) -> tuple[Arrays, np.ndarray]:
+    """A ridge regression toward the priors, and each row's prediction by a fit without its fold."""
+    columns, priors = np.array(list(rows.priors)), np.array(list(rows.priors.values()))
+    bounds = np.array([_bounds(rows.x[:, column]) for column in columns], np.float32)
+    bounds[priors != 0] = -np.inf, np.inf
+    weights = {"linear_columns": columns, "linear_bounds": bounds.T}
+    design = _design(rows.x, weights, setup.horizon)
+    prior = np.pad(priors, (0, design.shape[1] - len(priors)))
+    # Measured where a column is present, so that one with little evidence is held to its prior.
+    units = np.sqrt(rows.weight @ design**2 / (rows.weight @ (design != 0) + 1e-9))
+    units = np.where(units > 0, units, 1)
+    units[len(priors) + 1 :] *= BY_STEP_UNIT
+    start = design @ prior
+    change, unseen = _ridge(design / units.astype(np.float32), rows.z - start, rows, setup)
+    return weights | {"linear": prior + change / units}, start + unseen
+
+
+def _bounds(values: np.ndarray) -> tuple[float, float]:
+    """Zeros are left out, or a rare event would lie beyond the bounds of its own column."""
+    low, high = np.quantile(np.append(values[np.abs(values) > 0], 0), (EXTREME, 1 - EXTREME))
+    return min(low, 0), max(high, 0)
 
 
 def _design(x: np.ndarray, weights: Arrays, horizon: int) -> np.ndarray:
-    """Each column as it is, fading over the first steps, and growing with the step ahead."""
+    """Each column and a constant: as it is, fading over the first steps, and growing with them."""
     values = np.clip(np.nan_to_num(x[:, weights["linear_columns"]]), *weights["linear_bounds"])
-    values = np.column_stack([values, np.ones(len(x), np.float32)])
-    steps = x[:, :1]
+    values, steps = np.column_stack([values, np.ones(len(x), np.float32)]), x[:, :1]
     shapes = [np.exp(-steps / (1 + horizon / 12)), (steps + 1) / horizon - 0.5]
     return np.concatenate([values, *(values * shape for shape in shapes)], axis=1)
 
 
-def predict(x: np.ndarray, weights: Arrays, horizon: int) -> np.ndarray:
-    return _design(x, weights, horizon) @ weights["linear"]
+def _ridge(x: np.ndarray, z: np.ndarray, rows: Rows, setup: Setup) -> tuple[np.ndarray, np.ndarray]:
+    """For a median, it is fitted twice, with rows weighed down by their errors so far."""
+    # The folds of a short series are too alike to show how little it can support.
+    penalties = PENALTIES + np.sqrt(setup.horizon) / rows.targets
 
+    def solve(gram: np.ndarray, moment: np.ndarray) -> np.ndarray:
+        values, vectors = np.linalg.eigh(gram)
+        return vectors @ ((vectors.T @ moment)[:, None] / (np.abs(values[:, None]) + penalties))
 
-def fit(
-    x: np.ndarray,
-    z: np.ndarray,
-    weight: np.ndarray,
-    folds: np.ndarray,
-    priors: dict[int, float],
-    horizon: int,
-    is_robust: bool,
-) -> tuple[Arrays, np.ndarray]:
-    """A ridge regression toward the priors, and each row's prediction by a fit without its fold."""
-    columns = np.array(list(priors))
-    values = np.nan_to_num(x[:, columns])
-    # Zeros are left out, or the bounds of a rare event's column would shut it out.
-    bounds = np.array(
-        [np.quantile(np.append(v[v != 0], 0), (EXTREME, 1 - EXTREME)) for v in values.T], np.float32
-    ).T
-    bounds = np.stack([np.minimum(bounds[0], 0), np.maximum(bounds[1], 0)])
-    has_prior = np.array(list(priors.values())) != 0
-    bounds[:, has_prior] = [[-np.inf], [np.inf]]
-    weights = {"linear_columns": columns, "linear_bounds": bounds}
-    design = _design(x, weights, horizon)
-    prior = np.pad(list(priors.values()), (0, design.shape[1] - len(priors)))
-    units = np.sqrt(np.average(design**2, axis=0, weights=weight))
-    units = np.where(units > 0, units, 1)
-    units[len(priors) + 1 :] *= 1.5
-    rest, design = z - design @ prior, design / units.astype(np.float32)
-
-    parts = [np.flatnonzero(folds == fold) for fold in np.unique(folds)]
-    blocks = [design[part] for part in parts]
-    unseen = np.zeros(len(z))
-    for _ in range(REWEIGHTINGS if is_robust else 1):
-        error = np.abs(rest - unseen)
-        trust = weight / (error + 0.5 * np.median(error) + 1e-3) if is_robust else weight
-        trust = trust / trust.sum()
-        weighted = [b.T * trust[p].astype(np.float32) for b, p in zip(blocks, parts, strict=True)]
-        grams = np.array([w @ block for w, block in zip(weighted, blocks, strict=True)], float)
-        moments = np.array([w @ rest[part] for w, part in zip(weighted, parts, strict=True)])
-        tried = np.empty((len(z), len(PENALTIES)))
-        for block, part, gram, moment in zip(blocks, parts, grams, moments, strict=True):
-            tried[part] = block @ _solve(grams.sum(0) - gram, moments.sum(0) - moment)
-        best = np.argmin(weight @ np.abs(rest[:, None] - tried) ** (1 if is_robust else 2))
-        unseen = tried[:, best]
-    coefficients = prior + _solve(grams.sum(0), moments.sum(0))[:, best] / units
-    return weights | {"linear": coefficients}, z - rest + unseen
-
-
-def _solve(gram: np.ndarray, moment: np.ndarray) -> np.ndarray:
-    """(columns, penalties)"""
-    values, vectors = np.linalg.eigh(gram)
-    return vectors @ ((vectors.T @ moment)[:, None] / (values[:, None] + PENALTIES))
+    parts = [np.flatnonzero(rows.folds == fold) for fold in np.unique(rows.folds)]
+    unseen, tried = np.zeros(len(z)), np.empty((len(z), len(penalties)))
+    for _ in range(1 if setup.wants_mean else 2):
+        error = np.abs(z - unseen)
+        trust = rows.weight / (1 if setup.wants_mean else error + np.median(error) / 2 + 1e-3)
+        root = np.sqrt(trust / trust.sum()).astype(np.float32)
+        blocks = [x[part] * root[part, None] for part in parts]
+        grams = np.array([block.T @ block for block in blocks], float)
+        moments = np.array([(z * root)[p] @ block for p, block in zip(parts, blocks, strict=True)])
+        for part, gram, moment in zip(parts, grams, moments, strict=True):
+            tried[part] = x[part] @ solve(grams.sum(0) - gram, moments.sum(0) - moment)
+        losses = rows.weight @ np.abs(z[:, None] - tried) ** (2 if setup.wants_mean else 1) + 1e-12
+        shares = (losses.min() / losses) ** SHARPNESS
+        shares /= shares.sum()
+        unseen = tried @ shares
+    return solve(grams.sum(0), moments.sum(0)) @ shares, unseen

@@ -1,59 +1,59 @@
-"""Quantiles around a point forecast: small trees give their width, and past errors their shape."""
+"""Quantiles around a point forecast: small trees give their width, and past errors their shape.
+
+Where many values are zero and none is negative, further trees give the chance of a zero. Zero
+then takes the lowest levels, and the other values share the rest.
+"""
 
 import lightgbm
 import numpy as np
 
 from tuner.models.trees.boosting import Boosting, log_size, squared
+from tuner.models.trees.rows import Rows
 from tuner.panel import Arrays
 
 LEVELS = np.concatenate([[0.001, 0.005], np.arange(1, 100) / 100, [0.995, 0.999]])
 ROUNDS = 30
 SETTINGS = {"num_leaves": 8, "learning_rate": 0.2, "feature_fraction": 0.5}
-MANY_ZEROS = 0.05
-ZERO_GROUPS = 8
+ZERO_GROUPS = 8  # by the chance of a zero; each has its own shape
 
 
-def fit(
-    data: lightgbm.Dataset,
-    errors: np.ndarray,
-    weight: np.ndarray,
-    is_withheld: np.ndarray,
-    is_zero: np.ndarray,
-) -> Arrays:
-    """The errors of withheld rows tell by how much the others flatter the model."""
-    settings = SETTINGS | {"min_data_in_leaf": max(len(errors) // 50, 20)}
-    typical = np.average(np.abs(errors), weights=weight) + 1e-9
-    width = Boosting(data, settings)
-    width.grow(log_size(np.abs(errors) / typical, np.where(is_withheld, 0.0, 1.0)), ROUNDS)
+def fit(data: lightgbm.Dataset, rows: Rows, errors: np.ndarray, has_zeros: bool) -> Arrays:
+    """The errors of the withheld rows tell by how much the others flatter the model."""
+    withheld, count = rows.is_withheld, len(errors)
+    typical = np.average(np.abs(errors), weights=rows.weight) + 1e-9
+    width = Boosting(data, SETTINGS | {"min_data_in_leaf": max(count // 50, 20)})
+    width.grow(log_size(np.abs(errors) / typical, np.where(withheld, 0.0, 1.0)), ROUNDS)
     errors = errors / np.exp(width.scores)
-    if is_withheld.any():
-        seen, unseen = (np.abs(errors[rows]).mean() for rows in (~is_withheld, is_withheld))
-        errors[~is_withheld] *= max(unseen / (seen + 1e-9), 1)
-    if is_zero.mean() < MANY_ZEROS:
+    if withheld.any():
+        seen, unseen = (np.abs(errors[part]).mean() for part in (~withheld, withheld))
+        errors[~withheld] *= max(unseen / (seen + 1e-9), 1)
+    if not has_zeros or rows.is_zero.all():
         return {"width": width.packed(), "shape": np.quantile(errors, LEVELS)[None]}
 
-    zeros = Boosting(data, settings | {"min_data_in_leaf": max(len(errors) // 200, 20)})
-    zeros.grow(squared(is_zero, np.ones(len(errors))), ROUNDS)
-    groups = np.array_split(np.argsort(zeros.scores[~is_zero]), ZERO_GROUPS)
-    groups = [np.flatnonzero(~is_zero)[group] for group in groups if len(group)]
+    zeros = Boosting(data, SETTINGS | {"min_data_in_leaf": max(count // 200, 20)})
+    zeros.grow(squared(rows.is_zero, np.ones(count)), ROUNDS)
+    others = np.flatnonzero(~rows.is_zero)
+    groups = np.array_split(others[np.argsort(zeros.scores[others])], min(ZERO_GROUPS, len(others)))
     return {
         "width": width.packed(),
-        "zeros_trees": zeros.packed(),
-        "zeros_chances": np.array([zeros.scores[group].mean() for group in groups] or [1]),
-        "shape": np.array([np.quantile(errors[group], LEVELS) for group in groups] or [0 * LEVELS]),
+        "zeros": zeros.packed(),
+        "chances": np.array([zeros.scores[group].mean() for group in groups]),
+        "shape": np.array([np.quantile(errors[group], LEVELS) for group in groups]),
     }
 
 
-def offsets(weights: Arrays, levels: np.ndarray, chance: np.ndarray | None) -> np.ndarray:
-    """(N or 1, Q) quantiles of the error in units of its width; NaN where the value is zero.
+def offsets(weights: Arrays, scores: Arrays, levels: np.ndarray, is_median: bool) -> np.ndarray:
+    """(N, Q) from the point to each quantile; NaN where that is zero.
 
-    `chance` is that of a zero, which takes the lowest levels; other values share the rest.
+    `scores` are what each set of trees predicts, and `is_median` says what the point is.
     """
-    shape = weights["shape"]
-    if chance is None:
-        return np.interp(levels, LEVELS, shape[0])[None]
-    place = np.interp(chance, weights["zeros_chances"], np.arange(len(shape)))[:, None]
-    above = (levels - chance[:, None]) / (1 - chance[:, None])
+    shape, width = weights["shape"], np.exp(scores["width"])[:, None]
+    if "zeros" not in scores:
+        middle = is_median * np.interp(0.5, LEVELS, shape[0])
+        return width * (np.interp(levels, LEVELS, shape[0]) - middle)
+    chance = np.clip(scores["zeros"], 0, 0.9999)[:, None]
+    above = (levels - chance) / (1 - chance)
     column = np.rint(np.interp(above, LEVELS, np.arange(len(LEVELS)))).astype(int)
-    lower, upper = shape[place.astype(int), column], shape[np.ceil(place).astype(int), column]
-    return np.where(above > 0, lower + (upper - lower) * (place % 1), np.nan)
+    group = np.interp(chance, weights["chances"], np.arange(len(shape)))
+    lower, upper = shape[group.astype(int), column], shape[np.ceil(group).astype(int), column]
+    return np.where(above > 0, width * (lower + (upper - lower) * (group % 1)), np.nan)

@@ -1,30 +1,34 @@
-"""One fit: sample rows, start with a linear model, boost its errors, then measure their spread."""
+"""One fit: draw rows, start with a linear model, boost its errors, then measure their spread."""
 
 from dataclasses import dataclass, replace
 
+import lightgbm
 import numpy as np
 
-from tuner.evaluation.metrics import SCALE_FREE, naive_error, observed_mean
+from tuner.evaluation.metrics import naive_error, observed_mean
 from tuner.family import Params, Setup
 from tuner.models import calendar
-from tuner.models.history import OriginSampler, moments
-from tuner.models.trees import linear, spread
+from tuner.models.history import moments
+from tuner.models.trees import covariates, linear, spread
 from tuner.models.trees.boosting import Boosting, Objective, absolute, binned, squared
-from tuner.models.trees.features import Features, Points, Table
-from tuner.models.trees.targets import Transform, sizes
+from tuner.models.trees.rows import Rows
+from tuner.models.trees.table import Source
+from tuner.models.trees.targets import Transform, effective, sizes
+from tuner.models.trees.windows import Spans
 from tuner.panel import Arrays, Panel
 
-SAMPLE_CELLS = 3_000_000
-MOST_COVARIATES = 24
-FOLDS = 5
+SAMPLE_CELLS = 2_000_000
+MANY_ZEROS = 0.03
 CHECK_EVERY = 10  # rounds
 PATIENCE = 2  # checks
 LATE_SHARE = 0.3  # of the rounds, for after the withheld rows have joined the others
+SHARES = np.array([0, 0.25, 0.5, 0.75, 1])  # of the trees' correction
+ROUNDING = 0.4  # of the absolute loss, in mean errors
 
 
 @dataclass(frozen=True)
 class TreeTrainer:
-    """A fit takes seconds and stops by itself, so it has no steps to pause between."""
+    """A fit takes about a second and stops by itself, so it has no steps to pause between."""
 
     panel: Panel
     params: Params
@@ -37,141 +41,88 @@ class TreeTrainer:
         return {}
 
     def weights(self) -> Arrays:
-        params, setup, rng = self.params, self.setup, np.random.default_rng(self.setup.seed)
-        weights = {"offsets": sizes(self.panel), "length": np.array(self.panel.length)}
-        transform = Transform(params["transform"], weights["offsets"][:-1, None])
-        whole = replace(self.panel, y=transform.forward(self.panel.y))
-        deviations = moments(whole.y, 1)[1]
-        weights["deviations"] = np.append(deviations, 0)
-        cells = whole.y.size * (1 + whole.known.shape[2] / 4)
-        count = max(int(len(whole.y) * SAMPLE_CELLS / cells), 1)
-        chosen = np.sort(rng.permutation(len(whole.y))[:count])
-        panel = whole.only(chosen)
-        inputs = {"all": ["day_of_month", "day_of_year"], "year": ["day_of_year"]}.get(
-            params["calendar"], []
-        )
-        weights |= calendar.learn(panel, setup, ["holidays", *inputs]) | _describe(panel, params)
-
-        features = Features(panel, weights, params, setup)
-        points, counts = _sample(features, rng)
-        table = features.table(points)
-        y = panel.y[points.rows, points.targets].ravel()
-        x, z = table.matrix(), table.scaled(y[:, None] - table.level).ravel()
-        weight = counts * _importance(features, points, table, weights["offsets"][chosen])
-        weight = weight / weight.mean() if weight.any() else weight + 1
-        folds = _folds(points.targets.ravel(), setup.horizon)
-        start, unseen = linear.fit(
-            x, z, weight, folds, table.priors, setup.horizon, not setup.wants_mean
-        )
-        seen = linear.predict(x, start, setup.horizon)
-        return weights | start | self._boost(x, z - seen, z - unseen, weight, folds == 0, y == 0)
+        params, setup = effective(self.params, self.setup), self.setup
+        rng = np.random.default_rng(setup.seed)
+        source = _source(self.panel, params, setup, rng)
+        rows = Rows.drawn(source, rng)
+        start, unseen = linear.fit(rows, setup)
+        errors = rows.z - linear.predict(rows.x, start, setup)
+        data = binned(rows.x, self.panel.groups.shape[1] if params["ids"] else 0)
+        trees, left = self._boost(data, rows, errors, rows.z - unseen)
+        bands = spread.fit(data, rows, left, bool(source.weights["has_zeros"]))
+        # The withheld rows lie among the others, and in a short series that still flatters them.
+        bands["shape"] *= 1 + min(2 * setup.horizon / rows.targets, 0.5)
+        return source.weights | start | trees | bands
 
     def _boost(
-        self,
-        x: np.ndarray,
-        errors: np.ndarray,
-        unseen_errors: np.ndarray,
-        weight: np.ndarray,
-        is_withheld: np.ndarray,
-        is_zero: np.ndarray,
-    ) -> Arrays:
-        params, setup = self.params, self.setup
-        if is_withheld.all():
-            is_withheld = ~is_withheld
-        data = binned(x, self.panel.groups.shape[1] if params["ids"] else 0)
-        settings = {
-            "num_leaves": params["leaves"],
-            "learning_rate": params["learning_rate"],
-            "min_data_in_leaf": min(params["leaf_size"], max(len(x) // 20, 2)),
-            "feature_fraction": params["feature_share"],
-            "extra_trees": params["random_splits"],
-            "lambda_l2": params.get("l2", 5),
-            "seed": setup.seed,
-        }
-        trees = Boosting(data, settings)
-        rounding = params.get("rounding", 0.4) * np.average(np.abs(errors), weights=weight) + 1e-6
+        self, data: lightgbm.Dataset, rows: Rows, errors: np.ndarray, unseen: np.ndarray
+    ) -> tuple[Arrays, np.ndarray]:
+        """The trees, and the errors that were left before they saw the withheld rows.
+
+        Those rows say when to stop, and how much of the trees' correction to believe.
+        """
+        trees, withheld = Boosting(data, self._settings(rows)), rows.is_withheld
+        wants_mean, rounds = self.setup.wants_mean, self.params["rounds"]
+        tip = ROUNDING * np.average(np.abs(errors), weights=rows.weight) + 1e-6
 
         def objective(weight: np.ndarray) -> Objective:
-            return (
-                squared(errors, weight) if setup.wants_mean else absolute(errors, weight, rounding)
-            )
+            return squared(errors, weight) if wants_mean else absolute(errors, weight, tip)
+
+        def loss(share: float) -> float:
+            misses = np.abs(unseen - share * trees.scores)[withheld]
+            return float(rows.weight[withheld] @ misses ** (2 if wants_mean else 1))
 
         losses: list[float] = []
-        while len(losses) * CHECK_EVERY < (1 - LATE_SHARE) * params["rounds"]:
-            trees.grow(objective(weight * ~is_withheld), CHECK_EVERY)
-            misses = np.abs(unseen_errors - trees.scores)[is_withheld]
-            losses.append(weight[is_withheld] @ misses ** (1 + setup.wants_mean))
-            if len(losses) - 1 - np.argmin(losses) >= params.get("patience", PATIENCE):
+        while len(losses) * CHECK_EVERY < (1 - LATE_SHARE) * rounds:
+            trees.grow(objective(rows.weight * ~withheld), CHECK_EVERY)
+            losses.append(loss(1))
+            if len(losses) - np.argmin(losses) > PATIENCE:
                 break
-        left = np.where(is_withheld, unseen_errors, errors) - trees.scores
-        trees.grow(
-            objective(weight), round(len(losses) * CHECK_EVERY * LATE_SHARE / (1 - LATE_SHARE))
-        )
-        return {"trees": trees.packed()} | spread.fit(data, left, weight, is_withheld, is_zero)
+        share = (1 + 3 * min(SHARES, key=loss)) / 4  # one fold is too little to rule the trees out
+        left = np.where(withheld, unseen, errors) - share * trees.scores
+        late = round(len(losses) * CHECK_EVERY * LATE_SHARE / (1 - LATE_SHARE))
+        trees.grow(objective(rows.weight), late)
+        return {"trees": trees.packed(), "share": np.array(share)}, left
+
+    def _settings(self, rows: Rows) -> Params:
+        # Rows that forecast one value from different origins count once toward a leaf's size.
+        leaf_size = round(self.params["leaf_size"] * len(rows.z) / rows.targets)
+        return {
+            "num_leaves": max(self.params["leaves"], 2),
+            "learning_rate": self.params["learning_rate"],
+            "min_data_in_leaf": min(leaf_size, max(len(rows.z) // 20, 2)),
+            "feature_fraction": min(self.params["feature_share"], 1),
+            "extra_trees": self.params["random_splits"],
+            "lambda_l2": 5,
+            "seed": self.setup.seed % 2**31,
+        }
 
 
-def _describe(panel: Panel, params: Params) -> Arrays:
-    """What the features need to know of the training data as a whole."""
-    change, size = naive_error(panel.y, 1), observed_mean(np.abs(panel.y), 1)
-    variation = [0, np.median(change / np.where(size > 0, size, 1))]
-    if params["transform"] == "log":
-        variation = [np.median(change), 0]
-    known = _most_telling(panel.known[:, : panel.length], panel.y)
-    values = panel.known[:, : panel.length, known]
-    moves = observed_mean(np.sign(np.abs(np.diff(values, axis=1))), (0, 1))
-    return {
-        "variation": np.array(variation),
-        "zeros": np.array((panel.y == 0).sum() / (~np.isnan(panel.y)).sum() > 0.01),
-        "known": known,
-        "prices": ~(values <= 0).any(axis=(0, 1)) & (moves < 0.7),
-        "past": _most_telling(panel.past, panel.y),
+def _source(panel: Panel, params: Params, setup: Setup, rng: np.random.Generator) -> Source:
+    """As many of the series as a fit has time for, and what the features need to know of all."""
+    own_sizes = sizes(panel)
+    y = Transform(params["transform"], own_sizes[:-1, None]).forward(panel.y)
+    counts = (~np.isnan(y)).sum(axis=1)
+    cells = panel.length * (1 + min(panel.known.shape[2], covariates.MOST_COVARIATES) / 2)
+    chosen = rng.permutation(np.flatnonzero(counts > 1))[: max(int(SAMPLE_CELLS / cells), 1)]
+    sample = replace(panel, y=y).only(np.sort(chosen))
+
+    change, size = naive_error(sample.y, 1), observed_mean(np.abs(sample.y), 1)
+    relative = np.median(change / np.where(size > 0, size, 1))
+    weights = {
+        "length": np.array(panel.length),
+        "sizes": own_sizes,
+        "deviations": np.append(np.where(counts > 1, moments(y, 1)[1], np.nan), np.nan),
+        "variation": np.array(
+            [np.median(change), 0] if params["transform"] == "log" else [0, relative]
+        ),
+        "is_panel": np.array(len(y) > 1),
+        "has_zeros": np.array((y == 0).sum() > MANY_ZEROS * counts.sum() and not (y < 0).any()),
     }
-
-
-def _most_telling(covariates: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The columns that move most with the target, if there are too many to use them all."""
-    if covariates.shape[2] <= MOST_COVARIATES:
-        return np.arange(covariates.shape[2])
-
-    def standard(values: np.ndarray) -> np.ndarray:
-        mean, deviation = (moment[:, None] for moment in moments(values, 1))
-        return np.nan_to_num((values - mean) / np.where(deviation > 0, deviation, np.inf))
-
-    agreement = np.abs(np.einsum("stk,st->k", standard(covariates), standard(y)))
-    return np.sort(np.argsort(-agreement, kind="stable")[:MOST_COVARIATES])
-
-
-def _sample(features: Features, rng: np.random.Generator) -> tuple[Points, np.ndarray]:
-    """Distinct pairs of a target and a step ahead, and how often each was drawn."""
-    panel, params, horizon = features.panel, features.params, features.setup.horizon
-    spans = features.spans
-    least = max(spans.level, 2 * spans.cycle)
-    sampler = OriginSampler.of(panel, least)
-    rows, targets = sampler.draw(rng, 2 * params["rows"], params["recency"])
-    steps = rng.integers(horizon, size=len(rows))
-    firsts = (sampler.ends - sampler.counts)[np.searchsorted(sampler.rows, rows)]
-    usable = (targets - steps >= firsts) & ~np.isnan(panel.y[rows, targets])
-    keys = ((rows * panel.length + targets) * horizon + steps)[usable][: params["rows"]]
-    keys, counts = np.unique(keys, return_counts=True)
-    rows, targets, steps = np.unravel_index(keys, (*panel.y.shape, horizon))
-    return Points(rows[:, None], (targets - steps)[:, None], steps[:, None]), counts
-
-
-def _importance(features: Features, points: Points, table: Table, sizes: np.ndarray) -> np.ndarray:
-    """Each row's weight, such that the loss on the scaled target follows the job's metric."""
-    panel, setup, rows = features.panel, features.setup, points.rows.ravel()
-    usual = naive_error(panel.y, 1)[rows]
-    weight = np.minimum(table.scale.ravel() / np.where(usual > 0, usual, np.inf), 3)
-    if setup.metric not in SCALE_FREE:
-        weight *= np.sqrt(sizes[rows])
-    weight **= 1 + setup.wants_mean
-    if panel.weight is not None:
-        weight *= np.nan_to_num(panel.weight[rows, points.targets.ravel()])
-    return weight
-
-
-def _folds(targets: np.ndarray, horizon: int) -> np.ndarray:
-    """Stretches of time, dealt out in turn from the newest. Nearby rows share their errors."""
-    span = np.ptp(targets) + 1
-    stretch = np.clip(3 * horizon, span / (6 * FOLDS), span / FOLDS)
-    return ((targets.max() - targets) // stretch + 1).astype(int) % FOLDS
+    inputs = ["holidays"]
+    if params["calendar"] in ("year", "all") and Spans(setup, panel.length).years:
+        inputs.append("day_of_year")
+    if params["calendar"] == "all":
+        inputs.append("day_of_month")
+    weights |= calendar.learn(sample, setup, inputs) | covariates.choose(sample)
+    return Source(sample, weights, params, setup)

@@ -6,10 +6,10 @@ from functools import cached_property
 import numpy as np
 
 from tuner.family import Setup
-from tuner.models.calendar import WEEKS, WEEKS_MOVED
+from tuner.models.calendar import WEEKS, WEEKS_MOVED, steps_in
 
 CYCLES = 8  # of a period, that its profile is taken from
-MOST_YEARS = 3
+MOST_YEARS = 4
 
 
 @dataclass(frozen=True)
@@ -20,35 +20,45 @@ class Spans:
     length: int
 
     @cached_property
-    def periods(self) -> list[int]:
-        """The season, and the day and the week if they differ from it."""
-        year, season = self.setup.year, self.setup.season
-        others = {round(year / steps) for steps in (WEEKS, 7 * WEEKS)} - {season}
-        return [period for period in (season, *sorted(others)) if 1 < period < self.length]
-
-    @cached_property
     def cycle(self) -> int:
-        """Means are taken over multiples of this, so that the season cancels."""
+        """Means are taken over multiples of this, so that the season cancels.
+
+        A year of weeks is too long for that, and is left to the features of earlier years.
+        """
         season = self.setup.season
         return 1 if season == self.setup.year >= WEEKS or season >= self.length else season
 
     @cached_property
+    def periods(self) -> list[int]:
+        """The cycle, then the day and the week if they differ from it."""
+        others = {steps_in(self.setup, days) for days in (1, 7)} - {self.cycle}
+        return [period for period in (self.cycle, *sorted(others)) if 1 < period < self.length]
+
+    @cached_property
     def level(self) -> int:
-        return self.cycle * max(round(self.setup.horizon / 3 / self.cycle), 1, 4 // self.cycle)
+        return self.cycle * max(round(self.setup.horizon / 3 / self.cycle), 4 // self.cycle, 1)
 
     @cached_property
     def long(self) -> int:
-        return max(8 * self.level, 4 * max(self.periods, default=0))
+        return max(CYCLES * self.level, 4 * max(self.periods, default=0))
 
     @cached_property
     def years(self) -> int:
         year = self.setup.year
-        return min(self.length // year, MOST_YEARS) if year >= WEEKS else 0
+        years = min(self.length // year, MOST_YEARS) if year >= WEEKS else 0
+        # A few days ahead, a single earlier year misleads more than it tells.
+        return years if years > 1 or self.setup.horizon > year / 100 else 0
+
+    @property
+    def trust_in_years(self) -> float:
+        """How far to follow the course of earlier years while the data cannot tell."""
+        return min(12 * self.setup.horizon / self.setup.year, 1) if self.years else 0
 
     @property
     def context(self) -> int:
-        years = self.years * self.setup.year * (WEEKS + WEEKS_MOVED) // WEEKS + 2 * self.level
-        return max(self.long + 1, CYCLES * max(self.periods, default=0), years)
+        years = self.years * self.setup.year + 4 * self.level
+        longest = max(self.long + self.cycle, CYCLES * max(self.periods, default=0), years)
+        return longest + steps_in(self.setup, 7 * WEEKS_MOVED)
 
 
 class Running:
@@ -56,8 +66,10 @@ class Running:
 
     def __init__(self, values: np.ndarray) -> None:
         self.values, seen = values, ~np.isnan(values)
-        self._counts = np.pad(seen.cumsum(axis=1, dtype=np.int32), ((0, 0), (1, 0)))
-        self._sums = np.pad(np.where(seen, values, 0).cumsum(axis=1, dtype=float), ((0, 0), (1, 0)))
+        shape = len(values), values.shape[1] + 1
+        self._counts, self._sums = np.zeros(shape, np.int32), np.zeros(shape)
+        seen.cumsum(axis=1, dtype=np.int32, out=self._counts[:, 1:])
+        np.where(seen, values, 0).cumsum(axis=1, dtype=float, out=self._sums[:, 1:])
 
     def at(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         inside = (columns >= 0) & (columns < self.values.shape[1])
@@ -69,18 +81,51 @@ class Running:
     def mean(self, rows: np.ndarray, first: np.ndarray, stop: np.ndarray) -> np.ndarray:
         """Of columns first..stop-1; NaN if they hold nothing."""
         total = _pick(self._sums, rows, stop) - _pick(self._sums, rows, first)
-        count = self.count(rows, first, stop)
-        return total / np.where(count > 0, count, np.nan)
+        return ratio(total, self.count(rows, first, stop))
 
 
 def _pick(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    return values.take(rows * values.shape[1] + np.clip(columns, 0, values.shape[1] - 1))
+    return values[rows, np.clip(columns, 0, values.shape[1] - 1)]
+
+
+@dataclass(frozen=True)
+class Points:
+    """N forecasts by H steps. In training, each forecast has one step of its own."""
+
+    rows: np.ndarray  # (N, 1)
+    origins: np.ndarray  # (N, 1)
+    steps: np.ndarray  # (1, H) or (N, 1), from 0
+
+    @cached_property
+    def targets(self) -> np.ndarray:
+        return self.origins + self.steps
+
+    def recent(self, series: Running, span: int, back: np.ndarray | int = 0) -> np.ndarray:
+        """The mean of the `span` steps that end `back` steps before the origin."""
+        return series.mean(self.rows, self.origins - back - span, self.origins - back)
+
+    def seen(self, series: Running, columns: np.ndarray) -> np.ndarray:
+        """The values in `columns`; NaN at and after the origin."""
+        return series.at(self.rows, np.where(columns < self.origins, columns, -1))
+
+    def at_phase(self, series: Running, period: int, cycles: int) -> np.ndarray:
+        """(cycles, N, H) values at the target's phase, the latest before the origin first."""
+        return series.at(self.rows, self.origins + self.steps % period - period * one_to(cycles))
+
+
+def one_to(count: int) -> np.ndarray:
+    """(count, 1, 1), to lay windows along the axis that `mean_of` and `median_of` reduce."""
+    return np.arange(1, count + 1)[:, None, None]
+
+
+def ratio(values: np.ndarray | float, divisor: np.ndarray) -> np.ndarray:
+    """NaN where the divisor is not positive."""
+    return values / np.where(divisor > 0, divisor, np.nan)
 
 
 def mean_of(values: np.ndarray) -> np.ndarray:
     """Along axis 0, of what is not NaN; NaN where nothing is."""
-    count = (~np.isnan(values)).sum(axis=0)
-    return np.nansum(values, axis=0) / np.where(count > 0, count, np.nan)
+    return ratio(np.nansum(values, axis=0), (~np.isnan(values)).sum(axis=0))
 
 
 def median_of(values: np.ndarray) -> np.ndarray:
@@ -90,5 +135,5 @@ def median_of(values: np.ndarray) -> np.ndarray:
     return np.take_along_axis(np.sort(values, axis=0), middle, 0).mean(axis=0)
 
 
-def either(values: np.ndarray, otherwise: np.ndarray | float) -> np.ndarray:
+def either(values: np.ndarray, otherwise: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), otherwise, values)
