@@ -1,16 +1,20 @@
 trees:
   transform: [none, sqrt, log]
-  calendar: [short, year, all, none]
+  calendar: [year, all, short, none]
   ids: [false, true]
   recency: {min: 0.0, max: 4.0}
-  rows: {min: 4000, max: 200000, log: true}
-  rounds: {min: 30, max: 800, log: true}
-  learning_rate: {min: 0.03, max: 0.25, log: true}
-  leaves: {min: 6, max: 96, log: true}
-  leaf_size: {min: 10, max: 400, log: true}
-  feature_share: {min: 0.2, max: 0.9}
+  rows: {min: 4000, max: 120000, log: true}
+  rounds: {min: 60, max: 600, log: true}
+  learning_rate: {min: 0.03, max: 0.2, log: true}
+  leaves: {min: 6, max: 80, log: true}
+  leaf_size: {min: 4, max: 100, log: true}
+  feature_share: {min: 0.2, max: 0.8}
   random_splits: [false, true]
   starts:  # the later ones are variations on the first
     - {transform: none, calendar: year, ids: false, recency: 1.0, rows: 16000, rounds: 200,
        learning_rate: 0.1, leaves: 31, leaf_size: 15, feature_share: 0.5, random_splits: false}
-    - {transform: log}
+    - {transform: log, calendar: all, recency: 0.5, leaves: 24, feature_share: 0.4}
+    - {transform: sqrt, calendar: short, recency: 2.0, rows: 10000, leaves: 10, leaf_size: 30,
+       learning_rate: 0.07}
+    - {calendar: all, ids: true, recency: 0.3, rows: 36000, rounds: 300, leaves: 48, leaf_size: 8,
+       feature_share: 0.35, learning_rate: 0.12, random_splits: true}
