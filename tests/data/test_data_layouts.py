@@ -163,6 +163,19 @@ def test_named_months_beside_years_are_no_series(read):
     assert read(frame).panel.y.tolist() == [list(range(36))]
 
 
+def test_series_in_separate_periods(read):
+    frame = pd.concat(plain(DAYS.shift(400 * n)).assign(site=site) for n, site in enumerate("ab"))
+    assert read(frame).schema.id == ["site"]
+    assert read(plain(HOURLY).assign(day_name=HOURLY.day_name())).schema.id == []
+
+
+def test_two_header_rows_with_other_columns_and_a_field_lacking(read):
+    rows = "".join(f"1,2,3,x,{day.date()}\n" for day in DAYS)
+    dataset = read("Close,Close,Open,remark,date\nA,B,A,,\n" + rows, target="Close,Open")
+    assert dataset.series_names() == ["A / Close", "A / Open", "B / Close"]
+    assert dataset.panel.y[:, 0].tolist() == [1, 3, 2]
+
+
 def retail(weeks, leap):
     """Period ends of years that end on the Saturday nearest 31 January, or after 52 weeks."""
     year = pd.offsets.FY5253(weekday=5, startingMonth=1) if leap else "364D"

@@ -79,7 +79,8 @@ def read_owners(table: Table, names: list[str]) -> Owners:
         # One part of an id may be blank, but not by a slip, nor to mean "as above".
         lone = (np.bincount(codes) == 1)[codes] & (count < len(table) / 2 and not table.newer)
         nameless = np.all(list(blanks.values()), axis=0) & (len(blanks) == len(names))
-        if (bad := blank if lone[~blank].all() else nameless | (blank & lone)).any():
+        as_above = lone[~blank].all() and not blank[0]
+        if (bad := blank if as_above else nameless | (blank & lone)).any():
             raise table.refuse(name, bad, "names no series. Fill it in or remove the row.")
     example = np.empty(count, np.int64)
     example[codes] = np.arange(len(codes), dtype=np.int32)

@@ -84,14 +84,35 @@ def infer_id(table: Table, free: list[str], stamps: Stamps, options: DataOptions
     """The one smallest set of columns that tells apart the rows of each time, if there is one."""
     if (usual := table.find("unique_id")) in free:
         return [str(usual)]
-    if len(table) < 1.2 * len(stamps.values) or (options.aggregate and not options.freq):
+    if options.aggregate and not options.freq:
         return []
+    if len(table) < 1.2 * len(stamps.values):
+        return _id_of_stretches(table, free, stamps)
     labels = {n: table[n].drop_duplicates() for n in free if table[n].dtype.kind not in "fmM"}
     candidates = [name for name in labels if _could_be_id(labels[name], len(table))]
     full = [name for name in candidates if (as_text(labels[name]) != "").all()]
     if ids := _smallest_id(table, full, stamps):
         return ids
     return _smallest_id(table, candidates, stamps) if full and full != candidates else []
+
+
+def _id_of_stretches(table: Table, free: list[str], stamps: Stamps) -> list[str]:
+    """A column of names, such as sites, that changes only across the long pauses in the times."""
+    names = [n for n in free if _share(_first_texts(table[n])[:1], r"\D+\d{0,3}")]
+    if not names or len(table) < 4:
+        return []
+    times = stamps.values.to_numpy(np.int64)[stamps.codes]
+    order = np.argsort(times, kind="stable")
+    pauses = np.diff(times[order])
+    for name in names:
+        codes, labels = pd.factorize(table[name])
+        moves = np.diff(codes[order]) != 0
+        if (
+            0 < moves.sum() == len(labels) - 1 < len(table) / 3
+            and pauses[moves].min() > 10 * pauses[~moves].max()
+        ):
+            return [name]
+    return []
 
 
 def _smallest_id(table: Table, candidates: list[str], stamps: Stamps) -> list[str]:
@@ -107,7 +128,6 @@ def _smallest_id(table: Table, candidates: list[str], stamps: Stamps) -> list[st
             ways = " or ".join(f"--id {','.join(names)}" for names in choices[:4])
             raise InputError(f"Times repeat, so there are several series. Pass {ways}.")
         if choices:
-            table.note(f"Took {listing(choices[0])} as naming the series; --id overrides that.")
             return choices[0]
     return []
 

@@ -10,7 +10,7 @@ from tuner.data.gaps import refuse_strays
 from tuner.data.labels import SERIES, read_owners
 from tuner.data.rows import Rows
 from tuner.data.spellings import review_spellings
-from tuner.data.table import Table
+from tuner.data.table import Table, listing
 from tuner.data.time.frequency import infer_grid, requested_grid
 from tuner.data.time.grid import Grid
 from tuner.data.time.split_times import time_name, with_joined_time
@@ -39,7 +39,10 @@ def place_first_rows(source: Source, options: DataOptions) -> tuple[Rows, dict[s
     roles["target"] = roles["target"] or layout.infer_target(table, free(), options)
     timed = with_joined_time(table, roles["time"], options)
     stamps = read_stamps(timed, time_name(roles["time"]), options)
-    roles["id"] = roles["id"] or layout.infer_id(table, free(), stamps, options)
+    if not roles["id"]:
+        roles["id"] = layout.infer_id(table, free(), stamps, options)
+        if roles["id"] and roles["id"] != [table.find("unique_id")]:
+            table.note(f"Took {listing(roles['id'])} as naming the series; --id overrides that.")
     _refuse_clashes([*roles["id"], stamps.name], several_targets=len(roles["target"]) > 1)
     owners = read_owners(table, roles["id"])
     stamps = in_zone(timed, stamps, options.timezone, owners.codes)

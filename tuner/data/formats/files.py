@@ -18,7 +18,6 @@ from python_calamine import CalamineError
 from tuner.data import limits
 from tuner.data.formats.delimited import read_delimited, read_text
 from tuner.data.formats.frames import as_pandas
-from tuner.data.formats.header import is_crossed
 from tuner.data.formats.output import PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
 from tuner.data.formats.records import JSON_START, read_records
 from tuner.data.formats.workbooks import read_workbook
@@ -117,8 +116,7 @@ def _from_frame(frame: pd.DataFrame, first_row: int) -> Table:
     if frame.columns.nlevels != 2:
         return table
     pairs = frame.columns.map(lambda pair: tuple(map(str, pair)))
-    pairs = pairs[[all(pair) for pair in pairs]]
-    return replace(table, levels=pairs if is_crossed(pairs) else None)
+    return replace(table, levels=pairs[[all(pair) for pair in pairs]])
 
 
 def _flat(column: pd.Series) -> pd.Series:

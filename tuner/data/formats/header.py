@@ -121,22 +121,20 @@ def _names(rows: np.ndarray, header: int) -> tuple[list[str], pd.MultiIndex | No
     """The header, joined with a row next to it if the two cross fields with series."""
     names, levels = rows[header].copy(), None
     for first in range(max(header - 1, 0), min(header + 1, len(rows) - 1)):
-        upper, lower = rows[first : first + 2]
-        spread = pd.Series(upper).replace("", None).ffill().fillna("").to_numpy()  # merged cells
-        crossed = (spread != "") & (lower != "") & (np.arange(len(upper)) > 0)
-        pairs = pd.MultiIndex.from_arrays([spread[crossed], lower[crossed]])
-        if is_crossed(pairs) and pairs.get_level_values(header - first).has_duplicates:
-            corners = upper[0], lower[0]
-            levels = pairs.set_names([name if all(corners) else None for name in corners])
-            names = np.where(crossed, spread + " " + lower, np.where(upper == "", lower, upper))
-    # pandas names the index in a row of its own.
-    if names_time(rows[-1, 0]) and not names_time(names[0]) and not any(rows[-1, 1:]):
-        names[0] = rows[-1, 0]
+        upper, lower = (pd.Series(row).replace("", None) for row in rows[first : first + 2])
+        repeats = lower.duplicated(keep=False) & lower.notna()
+        both = pd.DataFrame({0: upper.mask(repeats, upper.ffill()), 1: lower}).dropna()  # if merged
+        crossed = both[0].duplicated(keep=False) | repeats[both.index]
+        pairs = both[crossed]
+        if pairs[header - first].duplicated().any() and not pairs.duplicated().any():
+            corners = [*both[~crossed].to_numpy().tolist(), [None, None]][0]
+            levels = pd.MultiIndex.from_frame(pairs, names=corners)
+            names = np.where(upper.isna(), rows[first + 1], rows[first])
+            names[pairs.index] = pairs[0] + " " + pairs[1]
+    at, *others = np.flatnonzero(rows[-1] != "")  # pandas names the index in a row of its own
+    if not others and names_time(rows[-1, at]) and not names_time(names[at]):
+        names[at] = rows[-1, at]
     return names.tolist(), levels
-
-
-def is_crossed(pairs: pd.MultiIndex) -> bool:
-    return pairs.is_unique and 0 < len(pairs) == len(pairs.unique(0)) * len(pairs.unique(1))
 
 
 def too_many_cells(row: object) -> InputError:

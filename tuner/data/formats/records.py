@@ -8,17 +8,19 @@ import pandas as pd
 
 from tuner.errors import InputError
 
-JSON_START = r'\s*(?:\[\s*)?(?:\{\s*"|\[\s*["\d])'
+REMARK = r"(?:```|//|#)[^\r\n]*"  # a line of its own
+JSON_START = rf"(?:{REMARK}[\r\n]+){{0,9}}" + r'\s*(?:\[\s*)?(?:\{\s*"|\[\s*["\d])'
 
 
 def read_records(text: str) -> pd.DataFrame:
+    text = re.sub(f"(?m)^{REMARK}", "", text)
     try:
         try:
             document = json.loads(text)
         except json.JSONDecodeError as error:
             if error.msg != "Extra data":
                 raise
-            document = json.loads("[" + re.sub(r"\}(?=\s*\n\s*\{)", "},", text) + "]")
+            document = json.loads("[" + re.sub(r"\}(?=[ \t]*[\r\n]\s*\{)", "},", text) + "]")
         return _frame(document)
     except json.JSONDecodeError as error:
         raise InputError(f"Line {error.lineno} is not valid JSON. Fix or remove it.") from None

@@ -1,5 +1,6 @@
 """Turns a table whose headers hold times, or the names of series, into a long one."""
 
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
@@ -13,13 +14,15 @@ from tuner.data.table import HEADER, UNNAMED, Table, as_text, matches, name_key
 from tuner.data.time.slots import Slots, in_calendar_years, read_slots
 from tuner.data.time.split_times import named_parts, time_name, with_joined_time
 from tuner.data.time.times import names_time
+from tuner.errors import InputError
 from tuner.spec import DataOptions
 
 
 def unpivot(table: Table, options: DataOptions) -> tuple[Table, DataOptions]:
     """The long table, and the options that describe it."""
+    crossed = table.levels is not None and len(table.levels)
     every = options.target == EVERY_COLUMN
-    if table.levels is not None and not every and not any(map(table.find, options.target)):
+    if crossed and not every and not any(map(table.find, options.target)):
         return _by_label(table, table.levels, options)
     time = time_name(options.time) or "ds"
     target = options.target[0] if len(options.target) == 1 and not every else "y"
@@ -45,6 +48,9 @@ def _by_label(
     }
     key = next((name for name in options.id if not table.find(name)), labels.name or "unique_id")
     table = without_footer(table, next(iter(table.columns)))
+    blank = pd.Series(np.full(len(table), np.nan))  # for a field that some series lack
+    lacking = {n: blank for names in groups.values() for n in names if n not in table.columns}
+    table = replace(table, columns=table.columns | lacking)
     table.note(f"Read two header rows: the fields, and the series, which come out as {key!r}.")
     long = _melted(table, groups, key, pd.Series(labels))
     return long, options.model_copy(update={"id": options.id or [key]})
@@ -147,7 +153,8 @@ def _row_labels(labels: Table, options: DataOptions) -> list[str]:
     full = [name for name in free if (as_text(labels[name]) != "").all()]
     worded = [name for name in free if not holds_numbers(labels[name], options)]
     sure = [name for name in worded if name in full]
-    for names in (sure, worded) if sure else (sure,):
-        if read_owners(labels, names).count == len(labels):
-            return names
+    for names in (sure, worded):
+        with suppress(InputError):  # blanks leave a row without a name
+            if read_owners(labels, names).count == len(labels):
+                return names
     return list(dict.fromkeys(full[:1] + sure or list(labels.columns)[:1]))

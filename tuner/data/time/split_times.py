@@ -65,7 +65,7 @@ def _joined(table: Table, names: list[str], options: DataOptions) -> pd.Series:
         if len(texts) > 1 and (split := split_years(texts)) and not split[1].endswith("|"):
             problem = "spans two years. Give the calendar year of each row, or its date."
             raise table.refuse(name, codes >= 0, problem)
-        pieces.append((name, codes, texts.str.replace(r" 00:00:00$|^0 days ", "", regex=True)))
+        pieces.append((name, codes, texts.str.replace(r" 00:00:00$|^0 days |\.0$", "", regex=True)))
     parts = _parts(pieces)
     if parts == ["day", "hour"] and _counts_periods(table, names[1], pieces[1][2]):
         return _by_period(table, names, pieces[1][2].to_numpy(int)[pieces[1][1]], options)
