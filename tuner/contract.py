@@ -20,7 +20,9 @@ from tuner.evaluation.folds import Fold
 from tuner.execution.worker import Piece, Problem, perform
 from tuner.export.format import load, save
 from tuner.family import BASELINES, BUILT_IN_MODELS, Family, Params, Setup, Trainer
+from tuner.forecast.fitted import Fitted
 from tuner.forecast.recipe import Finish, Member, Recipe
+from tuner.forecast.repairs import without_extremes
 from tuner.jobs.submit import prepare, resolve
 from tuner.panel import Arrays, Panel
 
@@ -92,6 +94,16 @@ class Subject:
         forecaster = self.family.load().forecaster(weights, self.params, self.setup)
         return forecaster.predict(panel, rows, np.full(len(rows), origin))
 
+    def shipped(self, training: Panel, history: Panel) -> np.ndarray:
+        """From the end of `history`. `training` is the sample up to CUTOFF, perhaps with spikes."""
+        mended = without_extremes(training, self.setup)
+        weights = self.weights if mended is training else self.fit(mended)
+        recipe = Recipe([Member(self.family, self.params, 1.0, 0)], Finish(), self.setup)
+        rows = np.arange(len(history.y))
+        return Fitted.of(recipe, [weights], training).forecast(
+            history, rows, 0 * rows + history.length
+        )
+
 
 def forecasts_have_the_right_shape_and_are_finite(subject: Subject) -> None:
     forecast = subject.predict(subject.weights, subject.dataset.panel)
@@ -155,6 +167,36 @@ def new_short_and_constant_series_get_finite_forecasts(subject: Subject) -> None
         np.testing.assert_equal(np.isfinite(forecast).all(), True)
 
 
+def a_spike_does_not_drive_the_forecast(subject: Subject) -> None:
+    """As shipped, whether the spike came before the fit or after it."""
+    clean = subject.dataset.panel.between(0, CUTOFF)
+    y = clean.y.copy()
+    y[0, -1], y[1, -4] = 1e3 * y[0, -1], -1e3 * y[1, -1]
+    spiked, usual = replace(clean, y=y), subject.shipped(clean, clean)
+    for training in (clean, spiked):
+        np.testing.assert_allclose(subject.shipped(training, spiked)[..., 0], usual[..., 0], 0.3)
+
+
+def an_effect_stops_growing_beyond_the_range_seen(subject: Subject) -> None:
+    """As shipped. The known covariate was 0 or 1 in training."""
+    panel = subject.dataset.panel.between(0, CUTOFF)
+
+    def with_offer(size: float) -> np.ndarray:
+        known = panel.known.copy()
+        known[:, CUTOFF:] = size
+        return subject.shipped(panel, replace(panel, known=known))
+
+    np.testing.assert_array_equal(with_offer(50), with_offer(1))
+
+
+def one_value_gives_no_false_certainty(subject: Subject) -> None:
+    """As shipped."""
+    panel = subject.dataset.panel.between(0, CUTOFF)
+    new = replace(panel.between(CUTOFF - 1, CUTOFF), series=np.full_like(panel.series, -1))
+    widths = np.ptp(subject.shipped(panel, new)[..., 1:], axis=-1)
+    np.testing.assert_array_less(0.1 * new.y + 0 * widths, widths)
+
+
 def the_export_gives_what_was_scored(subject: Subject) -> None:
     dataset, family = subject.dataset, subject.family
     problem = Problem(dataset.panel, subject.setup, 0, {family.name: family})
@@ -181,6 +223,9 @@ CHECKS: tuple[Callable[[Subject], None], ...] = (
     pausing_changes_nothing,
     a_forecast_is_the_same_alone_in_a_batch_and_twice,
     new_short_and_constant_series_get_finite_forecasts,
+    a_spike_does_not_drive_the_forecast,
+    an_effect_stops_growing_beyond_the_range_seen,
+    one_value_gives_no_false_certainty,
     the_export_gives_what_was_scored,
 )
 

@@ -165,6 +165,7 @@ class Traits:
     pretrained: Pretrained | None = None
 
 
+SOURCE_MODULE = "tuner_family_"  # begins the name of a module that was given as text
 _loading = threading.Lock()
 
 
@@ -183,14 +184,15 @@ class Family:
     @cached_property
     def traits(self) -> Traits:
         """A user's code is run for them only if it has some."""
-        if self.is_built_in or re.search(r"^TRAITS\b", self._text(), re.MULTILINE):
+        if self.is_built_in or re.search(r"^TRAITS\b", self.text(), re.MULTILINE):
             return cast(Traits, getattr(self.load(), "TRAITS"))  # noqa: B009
         return Traits()
 
     def __getstate__(self) -> dict[str, str | None]:
         return {"name": self.name, "module": self.module, "source": self.source}
 
-    def _text(self) -> str:
+    def text(self) -> str:
+        """The source of a user's own family."""
         found = importlib.util.find_spec(self.module) if self.module else None
         if found and found.origin:
             return importlib.util.decode_source(Path(found.origin).read_bytes())
@@ -206,7 +208,7 @@ class Family:
         return cast(FamilyModule, module)
 
     def _run_source(self, source: str) -> types.ModuleType:
-        name = f"tuner_family_{self.name}_{hash(source) & 0xFFFFFFFF:x}"
+        name = f"{SOURCE_MODULE}{self.name}_{hash(source) & 0xFFFFFFFF:x}"
         with _loading:
             if name not in sys.modules:
                 module = sys.modules[name] = types.ModuleType(name)

@@ -36,3 +36,36 @@ def test_a_model_that_peeks_is_caught(tmp_path, capsys):
     (tmp_path / "recent_median.yaml").write_text(EXAMPLE.with_suffix(".yaml").read_text())
     assert contract.main(str(tmp_path / EXAMPLE.name)) > 0
     assert "FAILED  nothing after an origin" in capsys.readouterr().out
+
+
+CROSSED = """
+sound = forecaster
+
+class Reversed:
+    def __init__(self, *arguments):
+        self.inner = sound(*arguments)
+        self.context = self.inner.context
+
+    def predict(self, *arguments):
+        return self.inner.predict(*arguments)[..., ::-1]
+
+forecaster = Reversed
+"""
+UNRESTORABLE = """
+sound = trainer
+
+def trainer(panel, params, setup, state=None):
+    return sound(panel if state is None else panel.between(0, 30), params, setup)
+"""
+
+
+@pytest.mark.parametrize(
+    ("fault", "failure"),
+    [(CROSSED, "quantiles come in order"), (UNRESTORABLE, "pausing changes nothing")],
+    ids=["crossed", "unrestorable"],
+)
+def test_a_faulty_model_is_caught(tmp_path, capsys, fault, failure):
+    (tmp_path / EXAMPLE.name).write_text(EXAMPLE.read_text() + fault)
+    (tmp_path / "recent_median.yaml").write_text(EXAMPLE.with_suffix(".yaml").read_text())
+    assert contract.main(str(tmp_path / EXAMPLE.name)) > 0
+    assert f"FAILED  {failure}" in capsys.readouterr().out

@@ -171,7 +171,9 @@ def _perform(problem: Problem, piece: Piece, checkpoint: Arrays | None, started:
         raise _LateError
 
     weights = trainer.weights()
+    before = time.perf_counter()
     forecaster = family.forecaster(weights, piece.params, setup)
+    loading += time.perf_counter() - before if traits.pretrained else 0
     scored: dict = {"weights": weights, "context": forecaster.context}
     if fold.count:
         truth, situation = data.truth, data.situation

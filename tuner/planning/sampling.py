@@ -13,7 +13,7 @@ from tuner.family import COSTLY_FORECAST, DataSize, Family, Params
 from tuner.spec import DEFAULT_SECONDS, JobSpec
 from tuner.system import machine
 
-FEWEST_FORECASTS, FEWEST_ORIGINS = 48, 4  # in a fold; below that, a score is mostly chance
+FEWEST_FORECASTS, FEWEST_ORIGINS = 32, 4  # in a fold; below that, a score is mostly chance
 # What scoring one costly configuration may take, per fold: this much in a job of so many
 # core-seconds. It grows with their root, since a longer job also wants more configurations.
 FOLD_SECONDS, JOB_SECONDS = 15, 240

@@ -11,6 +11,7 @@ from numpyro.infer import Trace_ELBO
 from scipy.fft import idct
 
 from tuner.family import Params, Setup
+from tuner.models import calendar
 from tuner.models.hierarchical.cells import Cells, place, standardisation, summarise, transform
 from tuner.models.hierarchical.model import drift_factor, guide, model, posterior
 from tuner.models.hierarchical.start import DRIFT_RANGE, Guess, first_guess, level_gain
@@ -51,9 +52,11 @@ def _run(state: Any, cells: Cells, guess: Guess, settings: dict, first: int, sto
 class HierarchicalTrainer:
     def __init__(self, panel: Panel, params: Params, setup: Setup, state: Arrays | None) -> None:
         self.params = params
+        holidays = calendar.learn(panel, setup, ["holidays"])
+        panel = calendar.with_calendar(panel, setup, holidays)
         self.panel = panel = panel.between(max(panel.length - params["history"], 0), panel.length)
         values = transform(panel.y, params["transform"])
-        self.stats = covariate_moments(panel)
+        self.stats = covariate_moments(panel) | holidays
         self.stats["standardisation"] = standardisation(values, params["transform"])
         centre, spread = self.stats["standardisation"][..., None]
         z = (values - centre) / np.where(spread > 0, spread, 1)

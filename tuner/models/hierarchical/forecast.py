@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tuner.family import Params, Setup
-from tuner.models import baselines
+from tuner.models import baselines, calendar
 from tuner.models.hierarchical.cells import invert, transform
 from tuner.models.history import gather, normal_scores, standard_covariates
 from tuner.panel import Arrays, Panel
@@ -31,6 +31,7 @@ class HierarchicalForecaster:
 
     def predict(self, panel: Panel, rows: np.ndarray, origins: np.ndarray) -> np.ndarray:
         w, horizon = self.weights, self.setup.horizon
+        panel = calendar.with_calendar(panel, self.setup, w)
         steps = panel.start + np.arange(panel.length + horizon)
         phases = (steps - w["span"][0]) % w["seasonal"].shape[1]
         regular = w["seasonal"][panel.series][:, phases]
