@@ -15,6 +15,7 @@ from tuner.family import BUILT_IN_MODELS, Family
 # The skinny build of MLflow loads and serves models, at a fraction of the size.
 ALWAYS = (
     "mlflow-skinny",
+    "narwhals",
     "numpy",
     "pandas",
     "pyarrow",
