@@ -58,7 +58,8 @@ def _points(source: Source, rng: np.random.Generator) -> tuple[Points, np.ndarra
     if not len(keys):  # a series' last value can always be forecast from the step before
         keys = np.ravel_multi_index((sampler.rows, sampler.ends - 1, 0), shape)
     keys, counts = np.unique(keys, return_counts=True)
-    rows, targets, steps = np.unravel_index(keys[:, None], shape)
+    # NumPy 2.4 unravels a long column wrongly, so the axis is added afterwards.
+    rows, targets, steps = np.array(np.unravel_index(keys, shape))[..., None]
     return Points(rows, targets - steps, steps), counts
 
 
