@@ -1,0 +1,116 @@
+"""Learns from a backtest what sums need: the weight of the tails, and how errors move together."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from tuner.forecast.marginals import Corrections, Marginals, Tail, normal_scores
+from tuner.forecast.sums import (
+    ALL_SERIES,
+    UNSEEN,
+    JointErrors,
+    Link,
+    Terms,
+    block_sums,
+    group_sums,
+)
+
+PRIOR_VALUES = 100  # the weight of a normal tail against those seen
+LARGEST_MISS = 10  # in a forecast's own spreads, so that one typing error does not set a tail
+LEVELS = np.array([0.05, 0.1, 0.25, 0.75, 0.9, 0.95])  # at which a correlation is judged
+# Above 1, a correlation also makes up for quantiles that are too narrow.
+CORRELATIONS = np.append(0, np.geomspace(1e-5, 2, 40))
+SAMPLE_SUMS = 1000
+MOST_GROUPINGS = 8
+FEWEST_ORIGINS = 3
+
+
+def learn(
+    marginals: Marginals, y: np.ndarray, origins: np.ndarray, groupings: Mapping[str, np.ndarray]
+) -> JointErrors:
+    """From N forecasts of `y`. `groupings` code each one's series by an id or static column."""
+    seen = ~np.isnan(y)
+    corrections = _corrections(marginals, y, origins)
+    cumulants = replace(marginals, corrections=corrections).cumulants()
+
+    named = {ALL_SERIES: np.zeros(len(y), int), **groupings}
+    groups = {name: _numbered(origins, codes) for name, codes in named.items()}
+    several = [name for name, found in groups.items() if found.max() + 1 < len(y)]
+    times, horizon = len(np.unique(origins)), y.shape[1]
+    steps, series = [], {name: list[tuple]() for name in several[: MOST_GROUPINGS + 1]}
+    for length in sorted({min(2**power, horizon) for power in range(horizon.bit_length() + 1)}):
+        terms, actual = (
+            Terms.of_blocks(cumulants, seen, length),
+            block_sums(np.where(seen, y, 0), length),
+        )
+        steps.append((length, *_fitted(terms, actual, times, None)))
+        for name, found in series.items():
+            together = terms.grouped(groups[name]), group_sums(actual, groups[name])
+            found.append((length, *_fitted(*together, times, steps[-1][1])))
+    links = {name: Link(*zip(*found, strict=True)) for name, found in series.items()}
+    return JointErrors(corrections, Link(*zip(*steps, strict=True)), links)
+
+
+def _numbered(origins: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    return np.unique(origins * (codes.max() + 1) + codes, return_inverse=True)[1]
+
+
+def _corrections(marginals: Marginals, y: np.ndarray, origins: np.ndarray) -> Corrections:
+    spread = np.ptp(marginals.forecast, axis=2).mean(axis=1, keepdims=True)
+    size = spread + np.sqrt(marginals.changes[1])
+    tails = Corrections(*(_tail_factors(tail, y, size) for tail in marginals.tails))
+    mean, variance, _ = replace(marginals, corrections=tails).cumulants()
+    unit, used = np.where(size > 0, size, np.inf), ~np.isnan(y) & (variance > 0)
+    miss, deviation = (
+        ((y - mean) / unit).clip(-LARGEST_MISS, LARGEST_MISS),
+        np.sqrt(variance) / unit,
+    )
+    groups, shifts = np.unique(origins, return_inverse=True)[1], []
+    for part in (used & ~marginals.is_on_floor, used & marginals.is_on_floor):
+        by_origin = (
+            np.bincount(groups, np.where(part, v, 0).sum(axis=1)) for v in (miss, deviation)
+        )
+        shifts.append(_lasting_ratio(*by_origin))
+    return replace(tails, shifts=tuple(shifts))
+
+
+def _lasting_ratio(misses: np.ndarray, deviations: np.ndarray) -> float:
+    """Their ratio, less what two standard errors explain. One good month is no bias."""
+    if (count := np.count_nonzero(deviations)) < FEWEST_ORIGINS or not misses.sum():
+        return 0.0
+    ratio = misses.sum() / deviations.sum()
+    noise = ((misses - ratio * deviations) ** 2).sum() * count / (count - 1) / deviations.sum() ** 2
+    return float(ratio * max(1 - 4 * noise / ratio**2, 0))
+
+
+def _tail_factors(tail: Tail, y: np.ndarray, size: np.ndarray) -> tuple[float, ...]:
+    """By kind, how far values went past the edge, against how far they were expected to."""
+    used = ~np.isnan(y) & (size > 0) & (tail.mass > 0)
+    size, kind = np.broadcast_to(size, y.shape)[used], tail.kind[used]
+    past = (tail.sign * (y - tail.edge)[used] / size).clip(0, LARGEST_MISS)
+    count, seen, expected = (
+        np.bincount(kind, values, len(Corrections.below))
+        for values in (None, past, (tail.mass * tail.scale)[used] / size)
+    )
+    ratio = seen / np.where(expected > 0, expected, 1)
+    return tuple(((count * ratio + PRIOR_VALUES) / (count + PRIOR_VALUES)).tolist())
+
+
+def _fitted(
+    terms: Terms, actual: np.ndarray, times: int, steps: float | None
+) -> tuple[float, float]:
+    """The correlation whose quantiles have the least pinball loss, and the evidence for it.
+
+    It is that between series if the one between `steps` is given.
+    """
+    usable = np.flatnonzero(terms.deviation > 0)
+    if not len(usable):
+        return UNSEEN.correlations[0], UNSEEN.evidence[0]
+    chosen = np.random.default_rng(0).choice(usable, min(len(usable), SAMPLE_SUMS), replace=False)
+    terms, tried = terms.only(chosen), CORRELATIONS[:, None]
+    both = (tried, 0.0) if steps is None else (steps, tried)
+    miss = actual.ravel()[chosen, None] - terms.quantiles(normal_scores(LEVELS), *both)
+    loss = (miss * (LEVELS - (miss < 0)) / terms.deviation[:, None]).sum(axis=(1, 2))
+    # Sums from one origin share their shocks, so they count for less than separate origins do.
+    return float(CORRELATIONS[loss.argmin()]), float(np.sqrt(times * len(usable)))
