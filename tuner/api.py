@@ -9,11 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from tuner.analysis.comparing import Comparison
+from tuner.analysis.explaining import Explanation
 from tuner.export.format import load
 from tuner.export.model import Table
-from tuner.jobs import control, submit
+from tuner.export.pretrained import use_kept
+from tuner.jobs import analysis, control, submit
 from tuner.jobs.export import export, fitted_model
-from tuner.jobs.launch import Driver
+from tuner.jobs.launch import Driver, Standby
 from tuner.jobs.register import Registration, register
 from tuner.jobs.report import report_file
 from tuner.spec import Budget, Placement, parse
@@ -22,6 +25,7 @@ from tuner.store.state import JobState
 from tuner.views import summary
 from tuner.views.progress import Progress
 from tuner.views.status import JobStatus
+from tuner.views.terminal import describe_check
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -49,6 +53,14 @@ class Job:
         board = pd.DataFrame(summary.leaderboard(self.folder.state()))
         return board.astype({"trial": "Int64"}) if len(board) else board
 
+    def backtest(self, trial: int | None = None) -> pd.DataFrame:
+        """The best model's or a trial's forecasts of the folds and holdout, with the actuals."""
+        return analysis.backtest(self.folder, trial)
+
+    def explain(self, *, time_limit: float | str | None = None) -> Explanation:
+        """What each input is worth out of sample, and the response to each known covariate."""
+        return analysis.explain(self.folder, time_limit)
+
     def export(self, out: Folder, *, trial: int | None = None) -> Path:
         """Write the best model, or one trial, fitted on all the data. Returns the folder."""
         return export(self.folder, out, trial)
@@ -72,7 +84,8 @@ class Job:
         self, history: Table | None = None, future: Table | None = None, **options: Any
     ) -> "Figure":
         """Draw the best model's forecast. The arguments are those of `Model.plot`."""
-        return load(fitted_model(self.folder), trust_code=True).plot(history, future, **options)
+        use_kept(model := fitted_model(self.folder), self.folder.workspace.path)
+        return load(model, trust_code=True).plot(history, future, **options)
 
     def resume(
         self,
@@ -88,9 +101,11 @@ class Job:
         control.requeue(self.folder, parse(Budget, {"trials": trials, "time_limit": time_limit}))
         return self._run(tracking_uri, since, progress)
 
-    def _run(self, tracking_uri: str | None, since: float, progress: bool) -> "Job":
+    def _run(
+        self, tracking_uri: str | None, since: float, progress: bool, standby: Standby | None = None
+    ) -> "Job":
         with Progress(self.folder) as display:
-            driver = Driver(self.folder, tracking_uri=tracking_uri, since=since)
+            driver = Driver(self.folder, tracking_uri=tracking_uri, since=since, standby=standby)
             driver.wait(display.follow if progress else None)
         return self
 
@@ -127,8 +142,19 @@ def tune(
     since, home = time.time(), Workspace.at(workspace)
     earlier = _earlier(from_job, home)
     spec = submit.resolve(options, earlier)
-    job = Job(submit.create(home, *submit.prepare(data, spec, earlier)))
-    return job._run(spec.tracking_uri, since, progress)
+    with Standby(home) as standby:  # it starts up while the data are read
+        job = Job(submit.create(home, *submit.prepare(data, spec, earlier)))
+        return job._run(spec.tracking_uri, since, progress, standby)
+
+
+class Check(dict[str, Any]):
+    """A dict that prints as `tuner check` does."""
+
+    def __repr__(self) -> str:
+        return describe_check(self)
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{html.escape(repr(self))}</pre>"
 
 
 def check(
@@ -137,17 +163,25 @@ def check(
     workspace: Folder | None = None,
     from_job: "str | Job | None" = None,
     **options: Any,
-) -> dict[str, Any]:
+) -> Check:
     """What `tune` would read and run, as `tuner check --json` prints it. Trains nothing."""
     earlier = _earlier(from_job, Workspace.at(workspace))
     _, plan = submit.prepare(data, submit.resolve(options, earlier), earlier)
-    return summary.check(plan)
+    return Check(summary.check(plan))
 
 
-def _earlier(job: "str | Job | None", workspace: Workspace) -> JobState | None:
-    if not job:
-        return None
-    return (job.folder if isinstance(job, Job) else workspace.job(job)).state()
+def compare(a: str | Job, b: str | Job, *, workspace: Folder | None = None) -> Comparison:
+    """Two jobs on the holdout points that they share. The gain is that of `a` over `b`."""
+    home = Workspace.at(workspace)
+    return analysis.compare(_folder(a, home), _folder(b, home))
+
+
+def _earlier(job: str | Job | None, workspace: Workspace) -> JobState | None:
+    return _folder(job, workspace).state() if job else None
+
+
+def _folder(job: str | Job, workspace: Workspace) -> JobFolder:
+    return job.folder if isinstance(job, Job) else workspace.job(job)
 
 
 def open_job(name: str, workspace: Folder | None = None) -> Job:

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from tuner.cli import manage, remote, results, serve, shipping, tuning
+from tuner.cli import analysis, download, manage, remote, results, serve, shipping, tuning, using
 from tuner.errors import InputError, TunerError
 
 
@@ -27,7 +27,8 @@ def tuner() -> None:
     """
 
 
-for command in (c for m in (tuning, manage, results, shipping, serve) for c in m.COMMANDS):
+MODULES = (tuning, manage, results, analysis, shipping, using, serve, download)
+for command in (command for module in MODULES for command in module.COMMANDS):
     if command.name in remote.COUNTERPARTS:
         remote.add_server_option(command)
     tuner.add_command(command)

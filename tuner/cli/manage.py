@@ -4,7 +4,8 @@ import time
 
 import click
 
-from tuner.cli.options import json_option, name_argument, print_json, workspace_option
+from tuner.cli.options import json_option, name_argument, workspace_option
+from tuner.cli.output import print_json, show
 from tuner.errors import TunerError
 from tuner.store.folder import Workspace
 from tuner.views import summary
@@ -30,13 +31,14 @@ def print_jobs(found: list[JobStatus], as_json: bool) -> None:
     if as_json:
         print_json(found)
         return
-    rows: list[tuple] = [("name", "created", "state", "trials", "best", "score", "metric")]
+    rows: list[tuple] = [
+        ("name", "created", "state", "trials", "best", "metric", "folds", "holdout")
+    ]
     for job in found:
         created, best = time.strftime("%Y-%m-%d %H:%M", time.localtime(job["created"])), job["best"]
-        leader = (best["model"], best["score"]) if best else (None, None)
-        rows.append(
-            (job["name"], created, job["state"], len(job["trials"]), *leader, job["metric"])
-        )
+        model, score = (best["model"], best["score"]) if best else (None, None)
+        scores = (job["metric"], score, job["holdout"] and job["holdout"]["score"])
+        rows.append((job["name"], created, job["state"], len(job["trials"]), model, *scores))
     click.echo(table(rows) if found else "No jobs yet.")
 
 
@@ -50,33 +52,40 @@ def status(name: str, workspace: Workspace, as_json: bool) -> None:
 
 
 def print_status(found: JobStatus, as_json: bool) -> None:
-    if as_json:
-        print_json(found)
-    else:
-        click.echo(describe_job(found))
+    show(found, describe_job(found), as_json)
 
 
 @click.command()
 @name_argument
 @workspace_option
-def stop(name: str, workspace: Workspace) -> None:
+@json_option
+def stop(name: str, workspace: Workspace, as_json: bool) -> None:
     """Stop a job. It can be resumed, and its best so far exported."""
     from tuner.jobs import control
 
     folder = workspace.job(name)
     control.stop(folder)
-    click.echo(f"Job {name} is {summary.status(folder)['state']}.")
+    print_stopped(summary.status(folder), as_json)
+
+
+def print_stopped(found: JobStatus, as_json: bool) -> None:
+    show(found, f"Job {found['name']} is {found['state']}.", as_json)
 
 
 @click.command()
 @name_argument
 @workspace_option
-def delete(name: str, workspace: Workspace) -> None:
+@json_option
+def delete(name: str, workspace: Workspace, as_json: bool) -> None:
     """Delete a job and its MLflow runs. Exports and registered models stay."""
     from tuner.jobs import control
 
     control.delete(workspace.job(name))
-    click.echo(f"Deleted job {name}.")
+    print_deleted(name, as_json)
+
+
+def print_deleted(name: str, as_json: bool) -> None:
+    show({"deleted": name}, f"Deleted job {name}.", as_json)
 
 
 COMMANDS = (jobs, status, stop, delete)

@@ -1,6 +1,5 @@
 """Options that commands share. Those of a job come from its spec, so they are written once."""
 
-import json
 import typing
 from collections.abc import Callable
 from pathlib import Path
@@ -16,10 +15,14 @@ from tuner.store.folder import Workspace
 Command = Callable[..., Any]
 
 FILE = click.Path(dir_okay=False)
+TABLE = click.Path()  # a file, or a folder of Parquet files
 METAVARS = {
     **dict.fromkeys(("time", "target", "id", "known", "past", "static"), "COLUMNS"),
     **dict.fromkeys(("time_limit", "trial_timeout", "wait_for_nodes"), "TIME"),
     **dict.fromkeys(("missing", "models", "quantiles", "cutoffs"), "LIST"),
+    **dict.fromkeys(("weight", "benchmark"), "COLUMN"),
+    **dict.fromkeys(("floor", "cap"), "X"),
+    "holidays": "REGION",
 }
 
 
@@ -35,6 +38,9 @@ workspace_option = click.option(
     help="Where jobs are kept. Default: $TUNER_WORKSPACE, else ./tuner-workspace.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON document.")
+table_out_option = click.option(
+    "--out", type=FILE, help="CSV or Parquet file. Default: CSV on standard output."
+)
 login_option = click.option(
     "--tracking-uri", help="The job's MLflow URI again, if it needs credentials."
 )
@@ -57,10 +63,6 @@ def given_options(data: str, options: dict[str, Any]) -> tuple[str, dict[str, An
     if "workspace" in written and not click.get_current_context().meta["workspace_given"]:
         typed["workspace"] = Workspace.at(written["workspace"])
     return written.pop("data"), written | typed
-
-
-def print_json(document: Any) -> None:
-    click.echo(json.dumps(document, indent=1))
 
 
 def _option(model: type[BaseModel], name: str) -> Callable[[Command], Command]:
@@ -89,7 +91,7 @@ def options_of(model: type[BaseModel], *first: str, but: str = "") -> Callable[[
 
 def job_options(command: Command) -> Command:
     decorators = [
-        click.argument("data", type=click.Path()),
+        click.argument("data", type=TABLE),
         _option(SearchOptions, "horizon"),
         options_of(DataOptions),
         options_of(SearchOptions, but="horizon"),

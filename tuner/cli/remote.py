@@ -11,8 +11,9 @@ from urllib.parse import urlsplit
 
 import click
 
-from tuner.cli.manage import print_jobs, print_status
-from tuner.cli.options import given_options, print_json
+from tuner.cli.manage import print_deleted, print_jobs, print_status, print_stopped
+from tuner.cli.options import given_options
+from tuner.cli.output import print_json, show, show_table
 from tuner.cli.results import present
 from tuner.cli.shipping import ship
 from tuner.cli.tuning import announce, conclude
@@ -20,7 +21,9 @@ from tuner.errors import InputError, TunerError
 from tuner.jobs.options import with_space_read
 from tuner.server.settings import given_token, stored_token
 from tuner.store.folder import Workspace
+from tuner.views.findings import describe_comparison, describe_explanation
 from tuner.views.status import JobStatus
+from tuner.views.terminal import describe_check
 
 if TYPE_CHECKING:
     from tuner.client.remote import Client
@@ -61,11 +64,21 @@ def _connect(url: str, workspace: Workspace) -> "Client":
     return Client(url, token)
 
 
-def _run(client: "Client", data: str, as_json: bool, **options: Any) -> None:
+def _request(client: "Client", data: str, options: dict[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The uploaded data's id, and the job's options."""
     data, options = given_options(data, options)
     options.pop("workspace", None)
     options = with_space_read(options)
-    name = client.submit(client.upload(Path(data).expanduser()), options)["name"]
+    return client.upload(Path(data).expanduser()), options
+
+
+def _check(client: "Client", data: str, ranges: bool, as_json: bool, **options: Any) -> None:
+    found = client.check(*_request(client, data, options))
+    show(found, describe_check(found, ranges=ranges), as_json)
+
+
+def _run(client: "Client", data: str, as_json: bool, **options: Any) -> None:
+    name = client.submit(*_request(client, data, options))["name"]
     announce(client.plan(name), name, as_json)
     _follow(client, name, as_json)
 
@@ -106,21 +119,37 @@ def _status(client: "Client", name: str, as_json: bool) -> None:
     print_status(client.status(name), as_json)
 
 
-def _stop(client: "Client", name: str) -> None:
-    click.echo(f"Job {name} is {client.stop(name)['state']}.")
+def _stop(client: "Client", name: str, as_json: bool) -> None:
+    print_stopped(client.stop(name), as_json)
 
 
-def _delete(client: "Client", name: str) -> None:
+def _delete(client: "Client", name: str, as_json: bool) -> None:
     client.delete(name)
-    click.echo(f"Deleted job {name}.")
+    print_deleted(name, as_json)
 
 
-def _report(client: "Client", name: str, out: str | None) -> None:
+def _backtest(
+    client: "Client", name: str, trial: int | None, out: str | None, as_json: bool
+) -> None:
+    show_table(client.backtest(name, trial), out, as_json)
+
+
+def _compare(client: "Client", name: str, other: str, as_json: bool) -> None:
+    found = client.compare(name, other)
+    show(found, describe_comparison(found), as_json)
+
+
+def _explain(client: "Client", name: str, time_limit: str | None, as_json: bool) -> None:
+    found = client.explain(name, time_limit)
+    show(found, describe_explanation(found), as_json)
+
+
+def _report(client: "Client", name: str, out: str | None, as_json: bool) -> None:
     page = client.report(name)
     # Without --out the file outlives the command, since a browser opens it later.
     with tempfile.NamedTemporaryFile(prefix="tuner-", suffix=".html", delete=bool(out)) as file:
         Path(file.name).write_bytes(page)
-        present(Path(file.name), out)
+        present(Path(file.name), out, as_json)
 
 
 def _export(
@@ -131,6 +160,7 @@ def _export(
     register: str | None,
     force: bool,
     tracking_uri: str | None,
+    as_json: bool,
 ) -> None:
     from tuner.jobs.export import deliver
     from tuner.jobs.register import Registration
@@ -147,18 +177,23 @@ def _export(
         out,
         register,
         force,
+        as_json,
         lambda out: deliver(out, download, trust_code=False),
         lambda model: Registration(**client.register(name, model, trial, force)),
     )
 
 
 COUNTERPARTS: dict[str, Callable[..., None]] = {
+    "check": _check,
     "run": _run,
     "resume": _resume,
     "jobs": _jobs,
     "status": _status,
     "stop": _stop,
     "delete": _delete,
+    "backtest": _backtest,
+    "compare": _compare,
+    "explain": _explain,
     "report": _report,
     "export": _export,
 }

@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from tuner.cli.options import options_of, workspace_option
+from tuner.cli.options import json_option, options_of, workspace_option
+from tuner.cli.output import print_json
 from tuner.server.settings import Settings
 from tuner.spec import parse
 from tuner.store.folder import Workspace
@@ -15,7 +16,8 @@ from tuner.store.folder import Workspace
 @click.command()
 @options_of(Settings, "host", "port", "concurrency")
 @workspace_option
-def serve(workspace: Workspace, **options: Any) -> None:
+@json_option
+def serve(workspace: Workspace, as_json: bool, **options: Any) -> None:
     """Run the HTTP service on a workspace.
 
     Requests need the token in $TUNER_TOKEN, or else one that is generated and kept in the
@@ -24,8 +26,11 @@ def serve(workspace: Workspace, **options: Any) -> None:
     from tuner.server.app import serve
 
     options["tracking_uri"] = options["tracking_uri"] or os.getenv("TUNER_TRACKING_URI") or None
+    settings = parse(Settings, options)
+    if as_json:
+        print_json({"host": settings.host, "port": settings.port, "workspace": str(workspace.path)})
     with suppress(KeyboardInterrupt):
-        serve(workspace, parse(Settings, options))
+        serve(workspace, settings)
 
 
 COMMANDS = (serve,)

@@ -13,24 +13,24 @@ from tuner.cli.options import (
     login_option,
     name_argument,
     options_of,
-    print_json,
     workspace_option,
 )
+from tuner.cli.output import print_json, show
 from tuner.planning.plan import Plan
 from tuner.spec import Budget, JobSpec, Placement, parse
 from tuner.store.folder import JobFolder, Workspace
 from tuner.views import summary
 from tuner.views.status import JobStatus
-from tuner.views.terminal import describe_job, describe_plan
+from tuner.views.terminal import describe_check, describe_job
 
 if TYPE_CHECKING:
     from tuner.data import Dataset
+    from tuner.jobs.launch import Standby
 
 
 def _prepare(data: str, options: dict[str, Any]) -> tuple[Workspace, JobSpec, "Dataset", Plan]:
     from tuner.jobs import submit
 
-    data, options = given_options(data, options)
     workspace, base = options.pop("workspace"), options.pop("from_job", None)
     earlier = workspace.job(base).state() if base else None
     spec = submit.resolve(options, earlier)
@@ -39,16 +39,14 @@ def _prepare(data: str, options: dict[str, Any]) -> tuple[Workspace, JobSpec, "D
 
 @click.command()
 @job_options
-def check(data: str, as_json: bool, **options: Any) -> None:
+@click.option("--ranges", is_flag=True, help="Also list the range of every hyperparameter.")
+def check(data: str, ranges: bool, as_json: bool, **options: Any) -> None:
     """Show what would be read and run, without training.
 
-    DATA is a CSV, TSV, Parquet or xlsx file, or a YAML file with `data` and these options as keys.
+    DATA is a CSV, Parquet, JSON or xlsx file, or a YAML file with `data` and these options as keys.
     """
-    plan = _prepare(data, options)[-1]
-    if as_json:
-        print_json(summary.check(plan))
-    else:
-        click.echo(describe_plan(plan, full=True))
+    found = summary.check(_prepare(*given_options(data, options))[-1])
+    show(found, describe_check(found, ranges=ranges), as_json)
 
 
 @click.command()
@@ -56,16 +54,20 @@ def check(data: str, as_json: bool, **options: Any) -> None:
 def run(data: str, as_json: bool, **options: Any) -> None:
     """Tune models on a file, and keep the best.
 
-    DATA is a CSV, TSV, Parquet or xlsx file, or a YAML file with `data` and these options as keys.
+    DATA is a CSV, Parquet, JSON or xlsx file, or a YAML file with `data` and these options as keys.
     """
     since = time.time()
-    from tuner.jobs import submit
+    from tuner.jobs.launch import Standby
 
-    workspace, spec, dataset, plan = _prepare(data, options)
-    folder = submit.create(workspace, dataset, plan)
-    del dataset  # the driver has its own copy
-    announce(plan, folder.name, as_json)
-    _drive(folder, spec.tracking_uri, since, as_json)
+    data, options = given_options(data, options)
+    with Standby(options["workspace"]) as standby:  # it starts up while the data are read
+        from tuner.jobs import submit
+
+        workspace, spec, dataset, plan = _prepare(data, options)
+        folder = submit.create(workspace, dataset, plan)
+        del dataset  # the driver has its own copy
+        announce(plan, folder.name, as_json)
+        _drive(folder, spec.tracking_uri, since, as_json, standby)
 
 
 @click.command()
@@ -90,11 +92,17 @@ def resume(
     _drive(folder, tracking_uri, since, as_json)
 
 
-def _drive(folder: JobFolder, tracking_uri: str | None, since: float, as_json: bool) -> None:
+def _drive(
+    folder: JobFolder,
+    tracking_uri: str | None,
+    since: float,
+    as_json: bool,
+    standby: "Standby | None" = None,
+) -> None:
     from tuner.jobs.launch import Driver
     from tuner.views.progress import Progress
 
-    driver = Driver(folder, tracking_uri=tracking_uri, since=since)
+    driver = Driver(folder, tracking_uri=tracking_uri, since=since, standby=standby)
     try:
         with Progress(folder) as progress:
             driver.wait(progress.follow)
@@ -109,7 +117,8 @@ def _drive(folder: JobFolder, tracking_uri: str | None, since: float, as_json: b
 
 
 def announce(plan: Plan, name: str, as_json: bool) -> None:
-    click.echo(f"{describe_plan(plan, full=False)}\nStarting job {name}\n", err=as_json)
+    described = describe_check(summary.check(plan), folds=False)
+    click.echo(f"{described}\nStarting job {name}\n", err=as_json)
 
 
 def _conclude(folder: JobFolder, as_json: bool) -> None:
@@ -125,14 +134,20 @@ def conclude(status: JobStatus, plan: Plan, where: str, as_json: bool, *, has_ui
         return
     name, members = status["name"], status["best"]["members"] if status["best"] else []
     on_job = [f"report {name}" if status["state"] == "finished" else f"resume {name}"]
-    on_job += ["ui"] * has_ui + [f"export {name} --out model"]
+    on_job += ["ui"] * has_ui + [f"backtest {name} --out backtest.csv"]
+    if any(plan.data[role] for role in ("known", "past", "static")) or plan.spec.holidays:
+        on_job += [f"explain {name}"]
+    on_job += [f"export {name} --out model"]
     own = {name for name, family in plan.families.items() if not family.is_built_in}
     predict = "predict model" + " --trust-code" * any(m["model"] in own for m in members)
     commands = [command + where for command in on_job]
     if plan.data["known"]:
         commands += [f"{predict} --template future.csv  # then fill in the known covariates"]
         predict += " --future future.csv"
-    listed = "\n".join(f"  tuner {command}" for command in (*commands, predict))
+    commands += [predict]
+    if plan.spec.horizon > 1:
+        commands += [f"{predict} --over {plan.spec.horizon} --quantiles 0.95  # the whole horizon"]
+    listed = "\n".join(f"  tuner {command}" for command in commands)
     click.echo(f"\n{describe_job(status)}\n\nNext:\n{listed}")
 
 

@@ -1,12 +1,14 @@
 """A client of the HTTP service. It raises the errors that the same work raises locally."""
 
+import io
 import json
+import tempfile
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote, urlsplit
 
 import httpx
@@ -17,6 +19,13 @@ from tuner.system.credentials import without_password
 from tuner.views.status import JobStatus
 from tuner.views.summary import ACTIVE
 
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from tuner.analysis.comparing import Comparison
+    from tuner.analysis.explaining import Explanation
+
+JSON = {"Content-Type": "application/json"}
 LOOPBACK = ("127.0.0.1", "::1", "localhost")
 RECONNECT_SECONDS = 120  # enough for the service to restart
 # Reading a large table or fitting a model takes as long as it takes; a stream is never silent.
@@ -48,15 +57,28 @@ class Client:
         )
 
     def upload(self, path: Path) -> str:
+        if path.is_dir():
+            return self._upload_folder(path)
         if not path.is_file():
             raise InputError(f"There is no file {path}.")
         with path.open("rb") as file:
             return self._json("POST", "/datasets", files={"file": (path.name, file)})["id"]
 
+    def _upload_folder(self, path: Path) -> str:
+        import pyarrow.parquet as pq
+
+        from tuner.data.formats.files import read_folder
+
+        with tempfile.TemporaryDirectory() as scratch:
+            pq.write_table(read_folder(path), packed := Path(scratch, "data.parquet"))
+            return self.upload(packed)
+
+    def check(self, dataset: str, options: dict[str, Any]) -> dict[str, Any]:
+        return self._json("POST", "/check", content=_job_request(dataset, options), headers=JSON)
+
     def submit(self, dataset: str, options: dict[str, Any]) -> JobStatus:
         """Retried if the answer is lost, under a key that makes sure of a single job."""
-        body = json.dumps(options | {"dataset": dataset}, default=str)  # YAML has dates
-        headers = {"Idempotency-Key": uuid.uuid4().hex, "Content-Type": "application/json"}
+        body, headers = _job_request(dataset, options), JSON | {"Idempotency-Key": uuid.uuid4().hex}
         deadline = time.monotonic() + RECONNECT_SECONDS
         while True:
             try:
@@ -93,6 +115,19 @@ class Client:
     def report(self, name: str) -> bytes:
         with self._open("GET", f"{_job(name)}/report") as response:
             return response.read()
+
+    def backtest(self, name: str, trial: int | None) -> "pd.DataFrame":
+        import pandas as pd
+
+        query = {"format": "parquet"} | ({} if trial is None else {"trial": str(trial)})
+        with self._open("GET", f"{_job(name)}/backtest", params=query) as response:
+            return pd.read_parquet(io.BytesIO(response.read()))
+
+    def compare(self, name: str, other: str) -> "Comparison":
+        return self._json("GET", f"{_job(name)}/compare/{_segment(other)}")
+
+    def explain(self, name: str, time_limit: str | None) -> "Explanation":
+        return self._json("POST", f"{_job(name)}/explain", json={"time_limit": time_limit})
 
     def register(self, name: str, model: str, trial: int | None, force: bool) -> dict[str, Any]:
         wanted = {"model": model, "trial": trial, "force": force}
@@ -161,10 +196,18 @@ class Client:
         self._http.close()
 
 
+def _job_request(dataset: str, options: dict[str, Any]) -> str:
+    return json.dumps(options | {"dataset": dataset}, default=str)  # YAML has dates
+
+
 def _job(name: str) -> str:
+    return f"/jobs/{_segment(name)}"
+
+
+def _segment(name: str) -> str:
     if not name.strip("."):  # a URL would resolve it to another route
         raise UnknownJobError(f"there is no job named {name!r}")
-    return f"/jobs/{quote(name, safe='')}"
+    return quote(name, safe="")
 
 
 def _pause_or_raise(error: UnreachableError, deadline: float) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from tuner.data import Dataset
+from tuner.data import Dataset, Ending
 from tuner.export.model import Model
 
 EXAMPLE_STEPS = 48
@@ -18,10 +18,10 @@ def sample(model: Model) -> Dataset:
     rows = seen.sum(axis=1).argmax(keepdims=True)
     columns = np.flatnonzero(seen[rows])[-EXAMPLE_STEPS:]
     panel = dataset.panel.only(rows).between(int(columns[0]), int(columns[-1]) + 1)
-    known = panel.known.copy()
+    small = replace(dataset.only(rows), panel=panel, ending=Ending()).at_origin()
+    known = small.panel.known.copy()
     known[0, -reach:] = pd.DataFrame(known[0]).ffill().fillna(0).to_numpy()[-reach:]
-    ids = {name: labels[rows] for name, labels in dataset.ids.items()}
-    return replace(dataset, panel=replace(panel, known=known), ids=ids)
+    return replace(small, panel=replace(small.panel, known=known))
 
 
 def input_example(model: Model) -> pd.DataFrame:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from dataclasses import replace
 from pathlib import Path
 from zipfile import BadZipFile
 
@@ -12,13 +13,16 @@ from tuner.data import Dataset
 from tuner.errors import InputError
 from tuner.export.code import import_from
 from tuner.export.model import About, Model
+from tuner.export.scoring import naive_scales
 from tuner.family import Setup
 from tuner.forecast.fitted import Fitted
 from tuner.forecast.recipe import Finish, Member, Recipe
+from tuner.forecast.sums import JointErrors
 from tuner.panel import Arrays
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST, CODE, SEEN, PRETRAINED = "tuner.json", "code", "seen.npz", "pretrained"
+SCALES = "history/scales.npz"
 
 
 class Manifest(BaseModel, frozen=True):
@@ -28,6 +32,7 @@ class Manifest(BaseModel, frozen=True):
     setup: Setup
     gap: int
     about: About
+    errors: JointErrors | None = None
 
     @property
     def recipe(self) -> Recipe:
@@ -41,7 +46,9 @@ def save(model: Model, folder: Path) -> None:
         np.savez(folder / "members" / f"{position}.npz", allow_pickle=False, **weights)
     np.savez(folder / SEEN, allow_pickle=False, **model.fitted.seen)
     model.history.save(folder / "history")
-    manifest = Manifest(format=FORMAT, **vars(model.fitted.recipe), about=model.about)
+    np.savez(folder / SCALES, allow_pickle=False, scales=model.scales)
+    recipe = vars(model.fitted.recipe)
+    manifest = Manifest(format=FORMAT, **recipe, about=model.about, errors=model.errors)
     (folder / MANIFEST).write_text(json.dumps(manifest.model_dump(), indent=1))
 
 
@@ -58,27 +65,38 @@ def read_manifest(folder: Path) -> Manifest:
     )
 
 
-def load(folder: str | os.PathLike[str], *, trust_code: bool = False) -> Model:
-    """Open an export. One that holds a user's own model runs its code, so needs `trust_code`."""
-    folder = Path(folder).expanduser()
+def read_model(folder: Path) -> Model:
+    """This runs no code of the folder's, but the result's forecasts would."""
     manifest = read_manifest(folder)
     try:
         weights = [_arrays(folder / "members" / f"{n}.npz") for n in range(len(manifest.members))]
-        seen = _arrays(folder / SEEN) if (folder / SEEN).exists() else {}
+        seen = _arrays(folder / SEEN) if manifest.format >= 3 else {}
         history = Dataset.load(folder / "history")
+        if manifest.format < 3:
+            scales = naive_scales(history.panel.y, manifest.setup.season)
+        else:
+            scales = _arrays(folder / SCALES)["scales"]
     except (OSError, EOFError, ValueError, TypeError, KeyError, BadZipFile) as error:
         raise InputError(f"{folder} is damaged or incomplete ({error}); export it again") from None
-    own = [member.family for member in manifest.members if not member.family.is_built_in]
+    fitted = Fitted(manifest.recipe, weights, seen)
+    return Model(fitted, history, manifest.about, scales, manifest.errors, folder.absolute() / CODE)
+
+
+def load(folder: str | os.PathLike[str], *, trust_code: bool = False) -> Model:
+    """Open an export. One that holds a user's own model runs its code, so needs `trust_code`."""
+    folder = Path(folder).expanduser()
+    model = read_model(folder)
+    own = [member.family for member in model.members if not member.family.is_built_in]
     if own and not trust_code:
         raise InputError(
             f"{folder} holds the code of a custom model ({own[0].name}), and loading it runs that "
             "code. If you trust it, pass trust_code=True (or --trust-code)"
         )
-    recipe = import_from(folder / CODE, manifest.recipe)
+    recipe = import_from(folder / CODE, model.fitted.recipe)
     for pretrained in filter(None, (member.family.traits.pretrained for member in recipe.members)):
         if (files := folder / PRETRAINED / pretrained.name).is_dir():
             pretrained.use(files)
-    return Model(Fitted(recipe, weights, seen), history, manifest.about)
+    return replace(model, fitted=replace(model.fitted, recipe=recipe))
 
 
 def _arrays(path: Path) -> Arrays:

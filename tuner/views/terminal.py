@@ -2,14 +2,13 @@
 
 import textwrap
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from tuner.planning.plan import Plan
-from tuner.views import summary
+from tuner.family import BASELINES, NAIVE_BASELINES
 from tuner.views.status import JobStatus
 
-LEADERS = 6
+LEADERS, LEADING_BASELINES = 6, 3
 WIDTH = 100
 
 
@@ -23,32 +22,33 @@ def _cell(value: Any) -> str:
     return "" if value is None else f"{value:.5g}" if isinstance(value, float) else str(value)
 
 
-def _paragraphs(texts: Sequence[str], bullet: str = "- ") -> list[str]:
+def paragraphs(texts: Sequence[str], bullet: str = "- ") -> list[str]:
     indents = {"initial_indent": bullet, "subsequent_indent": " " * len(bullet)}
     wrapper = textwrap.TextWrapper(WIDTH, break_on_hyphens=False, break_long_words=False, **indents)  # type: ignore[arg-type]
     return [wrapper.fill(text) for text in texts]
 
 
-def describe_plan(plan: Plan, *, full: bool) -> str:
-    data, spec, folds = summary.check(plan), plan.spec, plan.fold_dates
+def describe_check(found: Mapping[str, Any], *, folds: bool = True, ranges: bool = False) -> str:
+    """Of `summary.check`. Notes come first, as they may say that the data were misread."""
     roles = ("time", "target", "id", "known", "past", "static")
-    columns = "; ".join(f"{role} {', '.join(data[role][:8])}" for role in roles if data[role])
-    lines = [
-        f"Read {data['series']:,} series, {data['observations']:,} values "
-        f"({data['missing']:,} missing), mean {data['mean']:.6g}",
-        f"From {data['start']} to {data['end']}, step {data['freq']}, season {data['season']}",
+    columns = "; ".join(f"{role} {', '.join(found[role][:8])}" for role in roles if found[role])
+    count = sum(fold["name"] != "holdout" for fold in found["folds"])
+    lines = paragraphs(found["notes"]) + [""] * bool(found["notes"])
+    lines += [
+        f"Read {found['series']:,} series, {found['observations']:,} values "
+        f"({found['missing']:,} missing), mean {found['mean']:.6g}",
+        f"From {found['start']} to {found['end']}, step {found['freq']}, season {found['season']}",
         f"Columns: {columns}",
-        f"Scoring {plan.setup.metric} {spec.horizon} steps ahead on "
-        f"{len(plan.validation.folds)} fold(s); {plan.resources}",
+        f"Scoring {found['metric']} {found['horizon']} steps ahead on {count} fold(s); "
+        f"{found['resources']}",
+        f"Models: {', '.join(found['spaces'])}",
     ]
-    if full:
+    if folds:
         header = ["", "trains from", "to", "scores from", "to", "origins"]
-        lines += ["", table([header, *(list(fold.values()) for fold in folds)])]
-        for family, space in data["spaces"].items():
-            ranges = [(name, _range(values)) for name, values in space.items()]
-            lines += ["", f"{family}:", table(ranges)]
-        lines += [""] * bool(plan.notes)
-    return "\n".join(lines + _paragraphs(plan.notes))
+        lines += ["", table([header, *(list(fold.values()) for fold in found["folds"])])]
+    for family, space in found["spaces"].items() if ranges else ():
+        lines += ["", f"{family}:", table([(name, _range(of)) for name, of in space.items()])]
+    return "\n".join(lines)
 
 
 def _range(values: Any) -> str:
@@ -76,14 +76,16 @@ def describe_job(status: JobStatus) -> str:
         )
         firsts = {name.rpartition("-")[0]: name for _, name in reversed(ranked)}.values()
         rows = [r for n, r in enumerate(ranked) if n < LEADERS or r[1] in (*weights, *firsts)]
-        rows += [(score, name) for name, score in status["baselines"].items()]
+        baselines = sorted((score, name) for name, score in status["baselines"].items())
+        minor = set(BASELINES) - {*NAIVE_BASELINES, *weights}  # the user's own is not among them
+        rows += [r for n, r in enumerate(baselines) if n < LEADING_BASELINES or r[1] not in minor]
         rows += [(best["score"], "ensemble")] * (best["model"] == "ensemble")
         body = [(name, score, weights.get(name)) for score, name in sorted(rows)]
         lines += ["", table([("model", f"{status['metric']} (folds)", "in best"), *body])]
     if holdout := status["holdout"]:
         scores = f"Holdout {status['metric']}: {holdout['score']:.5g}."
-        lines += ["", *_paragraphs([f"{scores} {holdout['verdict']}"], "")]
+        lines += ["", *paragraphs([f"{scores} {holdout['verdict']}"], "")]
     failures = Counter(t["reason"] for t in status["trials"] if t["state"] == "failed")
     notes = [f"{count} trial(s) failed: {reason}" for reason, count in failures.most_common(3)]
     notes += status["notes"] + ([status["error"]] if status["error"] else [])
-    return "\n".join(lines + _paragraphs(notes))
+    return "\n".join(lines + paragraphs(notes))
