@@ -12,6 +12,8 @@ mlp:
   scaler: [window, adjusted, seasonal, last, mean, series]
   strategy: [direct, recursive]
   calendar: [short, all, none]
+  year: [none, last_year, day_of_year, both]
+  day_of_month: [false, true]
   embed_ids: [false, true]
   recency: {min: 0.0, max: 3.0}
   starts:  # the later ones are variations on the first

@@ -62,3 +62,13 @@ def test_a_job_on_the_card_exports_for_the_cpu(tmp_path, monkeypatch):
     tuner.load(model).template().assign(promo=0).to_csv(tmp_path / "future.csv", index=False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     assert len(cli("predict", model, "--future", tmp_path / "future.csv").stdout.splitlines()) == 22
+
+
+def test_memory_does_not_grow_with_the_number_of_fits():
+    def reserved_after(fits):
+        for number in range(fits):
+            model, width = ("mlp", "informer")[number % 2], (16, 32, 64)[number % 3]
+            assert outcome_on("cuda", model, {"width": width}, steps=5).status == "ok"
+        return torch.cuda.memory_reserved()
+
+    assert reserved_after(12) + 10e6 > reserved_after(60)

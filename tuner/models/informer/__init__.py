@@ -4,7 +4,9 @@ from tuner.family import (
     Cost,
     DataSize,
     Forecaster,
+    Narrowing,
     Params,
+    Shape,
     Setup,
     Trainer,
     Traits,
@@ -12,7 +14,11 @@ from tuner.family import (
 from tuner.models.neural.traits import FLOPS, network_cost, window_narrowing
 from tuner.panel import Arrays, Panel
 
-LONGEST_LOOKBACK = 384
+LONGEST_LOOKBACK = 1024
+SHORTEST_PATCH = 4
+MOST_TOKENS_AHEAD = 48
+# The paper's model, which is what a configuration without these parameters means.
+PLAIN: Params = {"patch": 1, "shortcuts": False, "period": 1, "periods": 0, "embed_ids": False}
 
 
 def _cost(params: Params, size: DataSize) -> Cost:
@@ -24,12 +30,18 @@ def _cost(params: Params, size: DataSize) -> Cost:
     return network_cost(params, 1.5e-3 + 8e-4 * layers, window + tokens * attention)
 
 
+def _narrow(shape: Shape) -> dict[str, Narrowing]:
+    shortest = max(SHORTEST_PATCH, shape.size.horizon // MOST_TOKENS_AHEAD)
+    return window_narrowing(shape, LONGEST_LOOKBACK) | {"patch": Narrowing(least=shortest)}
+
+
 TRAITS = Traits(
     trains_with=("torch",),
     forecasts_with=("torch",),
     preload=("tuner.models.informer.network", "tuner.models.neural.training"),
+    loading=2,
     cost=_cost,
-    narrow=lambda shape: window_narrowing(shape, LONGEST_LOOKBACK),
+    narrow=_narrow,
     is_default=True,
 )
 

@@ -1,7 +1,4 @@
-"""The Informer's layers.
-
-Sequences are (B, length, width) throughout, so every convolution is one matrix product.
-"""
+"""The Informer: its tokens, encoder and decoder."""
 
 import math
 
@@ -10,155 +7,63 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from tuner.family import Params
+from tuner.models.informer import PLAIN
+from tuner.models.informer.layers import Attend, Distil, Embedding, FeedForward, with_neighbours
 from tuner.models.neural.network import Dense, Inputs, Network
 from tuner.models.neural.noise import Noise
-from tuner.models.neural.windows import Batch, Scaled, Sizes
-
-
-def _with_neighbours(x: Tensor) -> Tensor:
-    """Each step beside the one before and after it, wrapping round: a kernel of three."""
-    return torch.cat([x.roll(1, 1), x, x.roll(-1, 1)], dim=-1)
-
-
-class ProbSparseAttention(nn.Module):
-    """Only the factor * ln(length) most selective queries attend; the rest take the mean value."""
-
-    def __init__(self, params: Params, *, causal: bool = False) -> None:
-        super().__init__()
-        width, self.heads, self.factor = params["width"], params["heads"], params["factor"]
-        self.causal = causal
-        inner = max(width // self.heads, 1) * self.heads
-        self.query, self.key_value = Dense(width, inner), Dense(width, 2 * inner)
-        self.out = Dense(inner, width)
-
-    def forward(self, x: Tensor, memory: Tensor, noise: Noise) -> Tensor:
-        """Queries from x, which for causal attention holds the last steps of `memory`."""
-        size, queries, keys = len(x), x.shape[1], memory.shape[1]
-        q = self.query(x).view(size, queries, self.heads, -1).transpose(1, 2)
-        k, v = self.key_value(memory).view(size, keys, 2, self.heads, -1).permute(2, 0, 3, 1, 4)
-        k, v = k.contiguous(), v.contiguous()
-        active = self._budget(queries)
-        if active == queries:
-            positions = torch.arange(queries, device=x.device)[:, None]
-            context = self._attend(q, k, v, positions + keys - queries)
-        else:
-            with torch.no_grad():
-                sampled = k.index_select(2, noise.sample(self._budget(keys), keys)) @ q.mT
-                selectivity = sampled.amax(dim=2).float() - sampled.sum(dim=2).float() / keys
-                positions = selectivity.topk(active, sorted=False).indices[..., None]
-            chosen = positions.expand(-1, -1, -1, q.shape[-1])
-            attended = self._attend(q.gather(2, chosen), k, v, positions + keys - queries)
-            context = self._lazy(v, queries).expand_as(q).scatter(2, chosen, attended)
-        return self.out(context.transpose(1, 2).flatten(2))
-
-    def _budget(self, length: int) -> int:
-        return min(length, max(self.factor * math.ceil(math.log(length)), 1))
-
-    def _attend(self, q: Tensor, k: Tensor, v: Tensor, positions: Tensor) -> Tensor:
-        scores = (q * q.shape[-1] ** -0.5) @ k.mT
-        if self.causal:
-            later = torch.arange(k.shape[2], device=k.device) > positions
-            scores = scores.masked_fill(later, -math.inf)
-        return scores.softmax(dim=-1) @ v
-
-    def _lazy(self, v: Tensor, queries: int) -> Tensor:
-        """What uniform attention gives: the mean of the values that a query may see."""
-        if not self.causal:
-            return v.mean(dim=2, keepdim=True)
-        keys = v.shape[2]
-        visible = torch.ones(queries, keys, dtype=v.dtype, device=v.device).tril(keys - queries)
-        return (visible / visible.sum(dim=1, keepdim=True)) @ v
-
-
-class FeedForward(nn.Module):
-    def __init__(self, params: Params) -> None:
-        super().__init__()
-        self.up = Dense(params["width"], params["feed_forward"])
-        self.down = Dense(params["feed_forward"], params["width"])
-        self.norm = nn.LayerNorm(params["width"])
-
-    def forward(self, x: Tensor, noise: Noise) -> Tensor:
-        return self.norm(x + noise.drop(self.down(noise.drop(F.gelu(self.up(x))))))
-
-
-class Attend(nn.Module):
-    def __init__(self, params: Params, *, causal: bool = False) -> None:
-        super().__init__()
-        self.attention = ProbSparseAttention(params, causal=causal)
-        self.norm = nn.LayerNorm(params["width"])
-
-    def forward(self, x: Tensor, memory: Tensor, noise: Noise) -> Tensor:
-        return self.norm(x + noise.drop(self.attention(x, memory, noise)))
-
-
-class Distil(nn.Module):
-    """Halves the length between encoder layers."""
-
-    mean: Tensor
-    variance: Tensor
-
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.convolution = Dense(3 * width, width)
-        self.gain, self.shift = nn.Parameter(torch.ones(width)), nn.Parameter(torch.zeros(width))
-        self.register_buffer("mean", torch.zeros(width))
-        self.register_buffer("variance", torch.ones(width))
-
-    def forward(self, x: Tensor) -> Tensor:
-        mixed = self.convolution(_with_neighbours(x)).flatten(0, 1)
-        gain, shift = self.gain.float(), self.shift.float()
-        training = self.training and len(mixed) > 1
-        normed = F.batch_norm(mixed, self.mean, self.variance, gain, shift, training).view_as(x)
-        # ELU is increasing, so pooling first gives the same values for half the work.
-        pooled = F.max_pool2d(normed[:, None].permute(0, 3, 1, 2), (1, 3), (1, 2), (0, 1))
-        return F.elu(pooled[:, :, 0].mT)
-
-
-class Embedding(nn.Module):
-    """Values with their neighbours, per-step features and sinusoidal positions."""
-
-    def __init__(self, features: int, length: int, width: int) -> None:
-        super().__init__()
-        self.project = Dense(3 + features, width, bias=False, gain=2)
-        channel = torch.arange(width)
-        angle = torch.arange(length)[:, None] * 10_000 ** (-(channel // 2 * 2) / width)
-        self.positions = torch.where(channel % 2 == 0, angle.sin(), angle.cos())
-
-    def inputs(self, values: Tensor, features: list[Tensor]) -> Tensor:
-        parts = [_with_neighbours(values[..., None]), *features]
-        return torch.cat(parts, dim=-1).to(self.project.weight.dtype)
-
-    def forward(self, inputs: Tensor, noise: Noise) -> Tensor:
-        self.positions = self.positions.to(inputs.device, inputs.dtype)
-        return noise.drop(self.project(inputs) + self.positions)
+from tuner.models.neural.shortcuts import Guide, Ids, Shortcuts
+from tuner.models.neural.windows import Batch
+from tuner.models.neural.scaling import Scaled
+from tuner.models.neural.statistics import Sizes
 
 
 class Informer(Network):
-    bfloat16_from, threads_from = 64, 0  # it has a row per step, not per window
+    """A token is a patch of steps. Patches are counted from the origin, back and forth."""
+
+    bfloat16_from, threads_from = 64, 64  # it has a row per token, not per window
 
     def __init__(self, params: Params, sizes: Sizes) -> None:
+        params = PLAIN | params
         super().__init__(params, sizes)
-        lookback, width, layers = params["lookback"], params["width"], params["layers"]
-        self.label = min(math.ceil(params["decoder_share"] * lookback), lookback)
-        shared = sizes.known + sizes.calendar + sizes.static
-        self.embed_past = Embedding(shared + sizes.past, lookback, width)
-        self.embed_future = Embedding(shared, self.label + sizes.horizon, width)
+        self.patch, width, layers = params["patch"], params["width"], params["layers"]
+        self.behind, self.ahead = (math.ceil(n / self.patch) for n in (self.lookback, self.steps))
+        self.context = max(self.context, self.behind * self.patch)
+        self.label = min(math.ceil(params["decoder_share"] * self.behind), self.behind)
+        shared = (3 + sizes.known) * self.patch + sizes.calendar + sizes.static
+        self.embed_past = Embedding(shared + sizes.past * self.patch, self.behind, width)
+        self.embed_future = Embedding(shared, self.label + self.ahead, width)
         self.encoder = nn.ModuleList(Attend(params) for _ in range(layers))
         self.encoder_feed = nn.ModuleList(FeedForward(params) for _ in range(layers))
         self.distil = nn.ModuleList(Distil(width) for _ in range((layers - 1) * params["distil"]))
         self.encoder_norm, self.decoder_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.decode_self, self.decode_cross = Attend(params, causal=True), Attend(params)
         self.decoder_feed = FeedForward(params)
-        self.head = Dense(width, sizes.outputs, gain=0.1)
+        self.head = Dense(width, sizes.outputs * self.patch, gain=0.1)
+
+        self.guide = guide = Guide(self.profiles, sizes, self.lookback, self.steps)
+        self.ids, self.shortcuts = Ids(params, sizes), None
+        if params["shortcuts"]:
+            self.shortcuts = Shortcuts(guide, self.lookback, width)
+            about = self.shortcuts.lags + sizes.known + sizes.of_origin + self.ids.width
+            self.embed_window = Dense(about, width)
 
     def inputs(self, scaled: Scaled, batch: Batch) -> Inputs:
-        lookback, label, steps = self.lookback, self.label, self.steps
-        past = [batch.past(lookback)] if self.sizes.past else []
-        start = F.pad(scaled.x[:, lookback - label :], (0, steps))
-        return {
-            "past": self.embed_past.inputs(scaled.x, self._features(batch, -lookback, 0) + past),
-            "future": self.embed_future.inputs(start, self._features(batch, -label, steps)),
-        }
+        values = self._patches(scaled.x[..., None])
+        start = F.pad(values[:, self.behind - self.label :], (0, 0, 0, self.ahead))
+        past, future = [with_neighbours(values)], [with_neighbours(start)]
+        for features in self._features(batch):
+            past.append(features[:, : self.behind])
+            future.append(features[:, self.behind - self.label :])
+        if self.sizes.past:
+            past.append(self._patches(batch.past(self.lookback)))
+        kind = self.head.weight.dtype
+        tokens = {"past": torch.cat(past, dim=2).to(kind), "future": torch.cat(future, 2).to(kind)}
+        if not self.shortcuts:
+            return tokens
+        inputs, summaries, known = self.guide.read(scaled, batch)
+        window = self.joined([scaled.x, *summaries, *known[1:], *batch.at_origin()])
+        lags = window[:, : self.shortcuts.lags]
+        return tokens | inputs | self.ids.inputs(batch) | {"window": window, "lags": lags}
 
     def forward(self, inputs: Inputs, noise: Noise) -> Tensor:
         memory = self.embed_past(inputs["past"], noise)
@@ -168,17 +73,29 @@ class Informer(Network):
                 memory = self.distil[layer](memory)
 
         tokens = self.embed_future(inputs["future"], noise)
+        if self.shortcuts:
+            tokens = tokens + self.embed_window(self.ids(inputs["window"], inputs))[:, None]
         # Only the horizon is read out, so the start tokens serve as keys and values alone.
         future = self.decode_self(tokens[:, self.label :].contiguous(), tokens, noise)
         future = self.decode_cross(future, self.encoder_norm(memory), noise)
-        return self.head(self.decoder_norm(self.decoder_feed(future, noise))).mT
+        future = self.decoder_norm(self.decoder_feed(future, noise))
+        output = self.head(future).view(len(future), -1, self.sizes.outputs)[:, : self.steps].mT
+        return self.shortcuts(output, future.mean(dim=1), inputs) if self.shortcuts else output
 
-    def _features(self, batch: Batch, start: int, stop: int) -> list[Tensor]:
+    def _patches(self, values: Tensor, ahead: int = 0) -> Tensor:
+        """(B, steps, C) from the start of the lookback as (B, tokens, patch * C), padded with 0."""
+        tokens, before = self.behind + ahead, self.behind * self.patch - self.lookback
+        after = tokens * self.patch - before - values.shape[1]
+        return F.pad(values, (0, 0, before, after)).reshape(len(values), tokens, -1)
+
+    def _features(self, batch: Batch) -> list[Tensor]:
+        """What is known of every token, behind the origin and ahead of it."""
         features = []
         if self.sizes.known:
-            features.append(batch.known(start, stop))
+            known = batch.known(-self.lookback, self.steps)
+            features.append(self._patches(known, self.ahead))
         if self.sizes.calendar:
-            features.append(batch.calendar(start, stop))
+            features.append(batch.calendar(-self.behind * self.patch, self.steps, self.patch))
         if self.sizes.static:
-            features.append(batch.static()[:, None].expand(-1, stop - start, -1))
+            features.append(batch.static()[:, None].expand(-1, self.behind + self.ahead, -1))
         return features

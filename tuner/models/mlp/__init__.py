@@ -38,8 +38,6 @@ def _narrow(shape: Shape) -> dict[str, Narrowing]:
     points = size.forecasts * size.horizon
     can_recur = 1 < size.horizon <= LONGEST_RECURSION and points <= MOST_RECURSIVE_POINTS
     return window_narrowing(shape, LONGEST_LOOKBACK) | {
-        "period": Narrowing(most=max(shape.training // 2, 1)),
-        "embed_ids": Narrowing(only=False if size.series == 1 else None),
         "strategy": Narrowing(only=None if can_recur else "direct"),
     }
 
@@ -48,6 +46,7 @@ TRAITS = Traits(
     trains_with=("torch",),
     forecasts_with=("torch",),
     preload=("tuner.models.mlp.network", "tuner.models.neural.training"),
+    loading=2,
     cost=_cost,
     narrow=_narrow,
     is_default=True,

@@ -8,10 +8,14 @@ import torch
 from torch import Tensor
 
 from tuner.family import Params, Setup
+from tuner.models.calendar import extra_context
 from tuner.models.history import normal_scores
 from tuner.models.neural.network import Network, bind, knots, one_thread, output_count
 from tuner.models.neural.noise import Silence
-from tuner.models.neural.windows import Batch, Sizes, WindowSource, target_scale
+from tuner.models.neural.windows import Batch
+from tuner.models.neural.statistics import Sizes
+from tuner.models.neural.windows import WindowSource
+from tuner.models.neural.statistics import target_scale
 from tuner.panel import Arrays, Panel
 
 PATHS = 32
@@ -31,7 +35,8 @@ class NeuralForecaster:
     def __init__(self, kind: type[Network], weights: Arrays, params: Params, setup: Setup) -> None:
         self.stats, self.setup = weights, setup
         self.network = kind(params, Sizes.of(weights, setup, output_count(setup))).eval()
-        self.context = self.network.context
+        last_year = extra_context(weights) + self.network.sizes.last_year
+        self.context = max(self.network.context, last_year)
         for name, buffer in self.network.named_buffers():
             buffer.copy_(torch.tensor(weights[name]))
         self.network.to(setup.device)
@@ -42,9 +47,9 @@ class NeuralForecaster:
 
     def predict(self, panel: Panel, rows: np.ndarray, origins: np.ndarray) -> np.ndarray:
         panel, rows, scale = self._with_scales(panel, rows, origins)
-        source = WindowSource(panel, scale, self.stats, self.context, self.setup)
+        source = WindowSource(panel, scale, self.stats, self.network.context, self.setup)
         recursive = self.network.steps < self.setup.horizon
-        size = max(CHUNK_VALUES // (self.context + self.network.steps), 64)
+        size = max(CHUNK_VALUES // (self.network.context + self.network.steps), 64)
         size = max(size * (16 if self.setup.device != "cpu" else 1) // (8 if recursive else 1), 1)
         forecast = self._recursive if recursive else self._direct
         positions = torch.tensor(np.stack([rows, origins]), device=self.setup.device).long()
@@ -82,7 +87,7 @@ class NeuralForecaster:
         return output[..., : len(self.knots)].sort(dim=-1).values, output[..., -1]
 
     def _direct(self, batch: Batch) -> Tensor:
-        quantiles, mean = self._forward(batch.take(batch.source.y, -self.context, 0), batch)
+        quantiles, mean = self._forward(batch.take(batch.source.y, -self.network.context, 0), batch)
         forecast = quantiles @ self.to_levels.T
         if self.setup.wants_mean:
             forecast[..., 0] = mean
@@ -101,11 +106,11 @@ class NeuralForecaster:
     def _recursive(self, batch: Batch) -> Tensor:
         fields = ("rows", "origins", "starts", "observed_starts")
         batch = replace(batch, **{f: getattr(batch, f).repeat_interleave(PATHS) for f in fields})
-        window = batch.take(batch.source.y, -self.context, 0)
+        window = batch.take(batch.source.y, -self.network.context, 0)
         levels = self._tensor(np.array((0.5, *self.setup.levels)))
         # Fed its own output, a network can run away, so paths stay within reach of the history.
         low, high = window.aminmax(dim=1)
-        reach = (high - low + 1) * max(REACH, 2 * self.setup.horizon / self.context)
+        reach = (high - low + 1) * max(REACH, 2 * self.setup.horizon / self.network.context)
         low, high = (low - reach).view(-1, PATHS), (high + reach).view(-1, PATHS)
         steps = []
         for step, weights in enumerate(self._path_weights):

@@ -9,7 +9,11 @@ from torch import Tensor, nn
 
 from tuner.family import Params, Setup
 from tuner.models.neural.noise import Noise
-from tuner.models.neural.windows import Batch, Scaled, Sizes, scale_window
+from tuner.models.neural.profiles import Profiles
+from tuner.models.neural.windows import Batch
+from tuner.models.neural.scaling import Scaled
+from tuner.models.neural.statistics import Sizes
+from tuner.models.neural.scaling import scale_window
 
 Inputs = dict[str, Tensor]  # each has a row per window
 
@@ -21,18 +25,31 @@ class Network(nn.Module):
     """
 
     steps: int  # forecast in one pass; fewer than the horizon makes the model recursive
-    context: int  # steps of history that it reads
+    head: "Dense"
     bfloat16_from = 96  # in a narrower network, the conversions cost more than they save
     threads_from = 320  # and likewise a second thread
 
     def __init__(self, params: Params, sizes: Sizes) -> None:
         super().__init__()
         self.sizes, self.steps = sizes, sizes.horizon
-        self.lookback = self.context = params["lookback"]
-        self.scaler = params["scaler"]
+        self.lookback, self.scaler = params["lookback"], params["scaler"]
+        period, periods = params["period"], params["periods"]
+        self.context = max(self.lookback, period * periods)
+        self.profiles = Profiles(period, periods, sizes.device) if periods else None
 
     def scale(self, history: Tensor, batch: Batch) -> Scaled:
-        return scale_window(history, self.lookback, self.scaler, self.sizes.season, self.steps)
+        if self.sizes.has_holidays:  # the lags are those of ordinary days
+            history = history - batch.holidays(-self.context, 0)
+        how = (self.lookback, self.scaler, self.sizes.season, self.steps)
+        if self.scaler != "adjusted" or not self.profiles:
+            return scale_window(history, *how)
+        past, future = self.profiles.seasonal_part(history, batch, self.steps)
+        scaled = scale_window(history - past, *how)
+        return scaled._replace(base=scaled.base + future)
+
+    def joined(self, parts: list[Tensor]) -> Tensor:
+        """One row per window, in the type of the weights."""
+        return torch.cat([part.flatten(1) for part in parts], dim=1).to(self.head.weight.dtype)
 
     def inputs(self, scaled: Scaled, batch: Batch) -> Inputs:
         raise NotImplementedError

@@ -21,7 +21,9 @@ from tuner.models.neural.network import (
     output_count,
 )
 from tuner.models.neural.noise import OFFSET_RANGE, Noise
-from tuner.models.neural.windows import Sizes, WindowSource, fit_statistics
+from tuner.models.neural.statistics import Sizes
+from tuner.models.neural.windows import WindowSource
+from tuner.models.neural.statistics import fit_statistics
 from tuner.panel import Arrays, Panel
 
 BLOCK = 50  # steps whose random draws are made together, from the seed and the block's number
@@ -70,7 +72,7 @@ class NeuralTrainer:
     ) -> None:
         use_thread_stream(setup.device)
         self.params, self.setup, device = params, setup, setup.device
-        self.stats = fit_statistics(panel, params["calendar"])
+        self.stats = fit_statistics(panel, params, setup)
         self.network = kind(params, Sizes.of(self.stats, setup, output_count(setup)))
         scale = self.stats["target_scale"]
         self.source = WindowSource(panel, scale, self.stats, self.network.context, setup)
@@ -143,13 +145,16 @@ class NeuralTrainer:
     def _capture(self) -> None:
         # Not torch.cuda.graph(): it synchronises the whole card, stalling the other fits on it.
         graph = torch.cuda.CUDAGraph()
+        # A dead graph's memory is never reused, so each takes over its thread's previous one's.
+        # After a failure there is none, and the allocator may release what the thread held.
+        previous = vars(_per_thread).pop("graph", None)
         with _capturing:
-            graph.capture_begin(capture_error_mode="thread_local")
+            graph.capture_begin(previous and previous.pool(), capture_error_mode="thread_local")
             try:
                 self._step()
             finally:
                 graph.capture_end()
-        self.graph = graph
+        self.graph = _per_thread.graph = graph
 
     def _examples(self, draws: Tensor) -> list[Inputs]:
         """Per row of `draws`, all that a step needs which does not depend on the weights."""

@@ -3,6 +3,7 @@
 from tuner.family import Cost, Narrowing, Params, Shape
 
 FLOPS = 1.2e11
+WEEKS = 52
 SHORTEST_LOOKBACK = 8  # for data with a short season or none
 
 
@@ -14,7 +15,14 @@ def network_cost(params: Params, overhead: float, window: float, passes: int = 1
 
 def window_narrowing(shape: Shape, longest: int) -> dict[str, Narrowing]:
     most = min(max(shape.training // 2, 1), longest)
+    size, year = shape.size, shape.setup.year
+    has_days = shape.has_calendar and year > WEEKS
     return {
+        "period": Narrowing(most=max(shape.training // 2, 1)),
+        "embed_ids": Narrowing(only=False if size.series == 1 else None),
+        # Where the season is the year, the profiles know it already.
+        "year": Narrowing(only=None if 2 * shape.setup.season < year < size.length else "none"),
+        "day_of_month": Narrowing(only=None if has_days else False),
         "lookback": Narrowing(least=SHORTEST_LOOKBACK, most=most, most_if_asked=shape.training - 1),
         "calendar": Narrowing(only=None if shape.has_calendar else "none"),
     }

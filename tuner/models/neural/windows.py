@@ -8,61 +8,12 @@ import torch
 from torch import Tensor
 
 from tuner.evaluation.metrics import SCALE_FREE, naive_error
-from tuner.family import Setup
-from tuner.models.history import covariate_moments, fill_targets, moments, standard_covariates
+from tuner.family import Params, Setup
+from tuner.models import calendar
+from tuner.models.history import carry_forward, covariate_moments, fill_targets, moments, standard_covariates
+from tuner.models.neural import dates
+from tuner.models.neural.statistics import error_weights
 from tuner.panel import Arrays, Panel
-
-
-def target_scale(y: np.ndarray) -> np.ndarray:
-    """(2, S) centre and spread of each series. A constant series has spread 0."""
-    return np.array(moments(y, 1))
-
-
-def fit_statistics(panel: Panel, calendar: str) -> Arrays:
-    """What standardises a panel's inputs, and what sizes a network for them."""
-    static = np.array(moments(panel.static, 0))
-    static[1] = np.where(static[1] > 0, static[1], 1)
-    fields = len(panel.calendar_sizes)
-    # The slowest field, usually the month, invites overfitting unless there are years of data.
-    used = {"none": 0, "short": max(fields - 1, min(fields, 1)), "all": fields}[calendar]
-    return covariate_moments(panel) | {
-        "target_scale": target_scale(panel.y),
-        "static_moments": static,
-        "calendar_sizes": panel.calendar_sizes[:used],
-        "group_sizes": panel.groups.max(axis=0, initial=0) + 1,
-    }
-
-
-@dataclass(frozen=True)
-class Sizes:
-    """The widths of a network's inputs and outputs, and where it runs."""
-
-    horizon: int
-    season: int
-    outputs: int  # per step
-    known: int = 0
-    past: int = 0
-    static: int = 0
-    calendar: int = 0
-    groups: tuple[int, ...] = ()
-    device: str = "cpu"
-
-    @classmethod
-    def of(cls, stats: Arrays, setup: Setup, outputs: int) -> "Sizes":
-        known, past, static = (stats[f"{n}_moments"].shape[-1] for n in ("known", "past", "static"))
-        calendar, groups = int(stats["calendar_sizes"].sum()), tuple(stats["group_sizes"].tolist())
-        widths = (outputs, known, past, static, calendar)
-        return cls(setup.horizon, setup.season, *widths, groups, setup.device)
-
-
-def _error_weights(panel: Panel, spread: np.ndarray, setup: Setup) -> np.ndarray:
-    """Per series, what turns a standardised error into the metric's terms; about 1 on average."""
-    weight = spread
-    if setup.metric in SCALE_FREE:
-        power = 2 if setup.wants_mean else 1
-        unit = naive_error(panel.y, setup.season, power) ** (1 / power)
-        weight = spread / np.maximum(unit, 0.02 * spread + 1e-300)
-    return weight / (weight[spread > 0].mean() if spread.any() else 1)
 
 
 class WindowSource:
@@ -76,15 +27,26 @@ class WindowSource:
         centre, spread = scale[0, :, None], np.where(scale[1] > 0, scale[1], 1)[:, None]
         self.y = self._laid_out((fill_targets(panel.y) - centre) / spread)
         self.zeros = self._tensor(-centre / spread)
-        self.known = self._laid_out(standard_covariates(panel, "known", stats))
+        trust = stats.get("known_trust", 1)
+        self.known = self._laid_out(standard_covariates(panel, "known", stats) * trust)
         self.past = self._laid_out(standard_covariates(panel, "past", stats))
 
         self.firsts = torch.as_tensor(np.isnan(panel.y).argmin(axis=1), device=self.device)
 
         sizes = stats["calendar_sizes"]
-        columns = [np.eye(size)[panel.calendar[:, field]] for field, size in enumerate(sizes)]
-        empty = np.zeros((len(panel.calendar), 0))
-        self.calendar = self._laid_out(np.concatenate([empty, *columns], axis=1)[None])
+        # The columns that are 1 in a one-hot row, which is made only for the steps of a batch.
+        hot = panel.calendar[None, :, : len(sizes)] + np.cumsum(sizes) - sizes
+        self.calendar, self.calendar_width = self._laid_out(hot).long(), int(sizes.sum())
+        dated = calendar.inputs_of(stats)
+        self.waves = self._laid_out(dates.waves(panel, dated))
+        if "holidays" in dated:
+            self.holidays = self._laid_out(calendar.holiday_effects(panel, stats), "constant")
+            self.regions = self._tensor(calendar.regions_of(panel)).long()
+        if "last_year" in dated:
+            then = (calendar.last_year(panel, setup) - centre) / spread
+            span = dates.smoothing_span(setup)
+            self.last_year = self._laid_out(dates.with_trailing_mean(then, span))
+
         mean, deviation = stats["static_moments"]
         self.static = self._tensor(np.clip(np.nan_to_num((panel.static - mean) / deviation), -8, 8))
         # Row 0 of an embedding table is never trained: it stands for ids that are new.
@@ -94,7 +56,9 @@ class WindowSource:
 
     def loss_weights(self, panel: Panel, spread: np.ndarray, setup: Setup) -> Tensor:
         """Laid out like `y`: each target's weight in the loss, and 0 where it is missing."""
-        weights = ~np.isnan(panel.y) * _error_weights(panel, spread, setup)[:, None]
+        weights = ~np.isnan(panel.y) * error_weights(panel, spread, setup)[:, None]
+        if panel.weight is not None and panel.weight[weights > 0].any():
+            weights *= panel.weight * (weights.sum() / (weights * panel.weight).sum())
         return self._laid_out(weights, "constant")
 
     def batch(self, rows: Tensor, origins: Tensor) -> "Batch":
@@ -130,7 +94,7 @@ class Batch:
     observed_starts: Tensor  # these stay behind when a recursive forecast moves on
 
     def take(self, values: Tensor, start: int, stop: int) -> Tensor:
-        return _slices(values, self.starts, self.source.context + start, stop - start)
+        return self._from(self.starts, values, start, stop)
 
     def known(self, start: int, stop: int) -> Tensor:
         return self.take(self.source.known, start, stop)
@@ -138,9 +102,29 @@ class Batch:
     def past(self, steps: int) -> Tensor:
         return _slices(self.source.past, self.observed_starts, self.source.context - steps, steps)
 
-    def calendar(self, start: int, stop: int) -> Tensor:
-        first = self.source.context + start
-        return _slices(self.source.calendar, self.origins, first, stop - start)
+    def calendar(self, start: int, stop: int, every: int = 1) -> Tensor:
+        """One-hot, at `start` and then every so many steps."""
+        hot = self._from(self.origins, self.source.calendar, start, stop)[:, ::every]
+        shape = (*hot.shape[:2], self.source.calendar_width)
+        return torch.zeros(shape, device=hot.device).scatter_(2, hot, 1)
+
+    def waves(self, start: int, stop: int) -> Tensor:
+        return self._from(self.origins, self.source.waves, start, stop)
+
+    def holidays(self, start: int, stop: int) -> Tensor:
+        """What holidays add to each step, in the standardised units of a series."""
+        regions = self.source.regions.index_select(0, self.rows)
+        starts = torch.add(self.origins, regions, alpha=self.source.stride)
+        return self._from(starts, self.source.holidays, start, stop)
+
+    def at_origin(self) -> list[Tensor]:
+        """The calendar, static covariates and waves of the first step forecast, where any are."""
+        source = self.source
+        return [
+            *([self.calendar(0, 1)] if source.calendar_width else []),
+            *([self.static()] if source.static.shape[1] else []),
+            *([self.waves(0, 1)] if source.waves.shape[1] else []),
+        ]
 
     def age(self) -> Tensor:
         """(B,) steps of real history; before them a window is padding."""
@@ -159,34 +143,7 @@ class Batch:
     def moved_on(self, steps: int) -> "Batch":
         return replace(self, origins=self.origins + steps, starts=self.starts + steps)
 
-
-class Scaled(NamedTuple):
-    """A batch of history as a network takes it. Its forecast is base + unit * output."""
-
-    x: Tensor  # (B, lookback)
-    base: Tensor  # (B, 1 or horizon)
-    unit: Tensor  # (B, 1)
-    history: Tensor  # (B, context), standardised per series only
+    def _from(self, starts: Tensor, values: Tensor, start: int, stop: int) -> Tensor:
+        return _slices(values, starts, self.source.context + start, stop - start)
 
 
-def scale_window(history: Tensor, lookback: int, scaler: str, season: int, horizon: int) -> Scaled:
-    y = history[:, -lookback:]
-    if scaler == "series":
-        return Scaled(y, torch.zeros_like(y[:, :1]), torch.ones_like(y[:, :1]), history)
-    if scaler == "seasonal" and lookback >= 2 * season:
-        change = y[:, season:] - y[:, :-season]
-        unit = change.abs().mean(dim=1, keepdim=True) + 1e-3
-        shape = scale_window(y, season, "window", season, horizon).x
-        base = repeat_cycle(y[:, -season:], horizon)
-        return Scaled(torch.cat([change / unit, shape], dim=1), base, unit, history)
-    if scaler in ("mean", "last"):
-        base = y.mean(dim=1, keepdim=True) if scaler == "mean" else y[:, -1:]
-        return Scaled(y - base, base, torch.ones_like(base), history)
-    unit = (y - y.mean(dim=1, keepdim=True)).abs_().mean(dim=1, keepdim=True) + 0.02
-    return Scaled((y - y[:, -1:]) / unit, y[:, -1:], unit, history)
-
-
-def repeat_cycle(cycle: Tensor, steps: int) -> Tensor:
-    """The last axis, repeated or cut to `steps`."""
-    times = -(-steps // cycle.shape[-1])
-    return (cycle.tile(times) if times > 1 else cycle)[..., :steps]
