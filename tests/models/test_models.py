@@ -14,11 +14,11 @@ from tuner.models.hierarchical import fit
 from tuner.models.hierarchical.cells import summarise
 from tuner.models.hierarchical.model import level_of, log_likelihood
 from tuner.models.hierarchical.start import level_gain
-from tuner.models.informer.network import Informer
 from tuner.models.informer.layers import ProbSparseAttention
-from tuner.models.neural.profiles import Profiles
+from tuner.models.informer.network import Informer
 from tuner.models.neural.network import bind, initial_weights
 from tuner.models.neural.noise import Noise, Silence
+from tuner.models.neural.profiles import Profiles
 from tuner.models.neural.statistics import Sizes
 
 TUTORIAL = {"lookback": 10, "width": 128, "layers": 2, "heads": 4, "feed_forward": 32, "factor": 3}

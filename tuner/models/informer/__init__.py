@@ -6,8 +6,8 @@ from tuner.family import (
     Forecaster,
     Narrowing,
     Params,
-    Shape,
     Setup,
+    Shape,
     Trainer,
     Traits,
 )

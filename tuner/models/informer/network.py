@@ -11,10 +11,10 @@ from tuner.models.informer import PLAIN
 from tuner.models.informer.layers import Attend, Distil, Embedding, FeedForward, with_neighbours
 from tuner.models.neural.network import Dense, Inputs, Network
 from tuner.models.neural.noise import Noise
-from tuner.models.neural.shortcuts import Guide, Ids, Shortcuts
-from tuner.models.neural.windows import Batch
 from tuner.models.neural.scaling import Scaled
+from tuner.models.neural.shortcuts import Guide, Ids, Shortcuts
 from tuner.models.neural.statistics import Sizes
+from tuner.models.neural.windows import Batch
 
 
 class Informer(Network):
@@ -41,8 +41,9 @@ class Informer(Network):
         self.head = Dense(width, sizes.outputs * self.patch, gain=0.1)
 
         self.guide = guide = Guide(self.profiles, sizes, self.lookback, self.steps)
-        self.ids, self.shortcuts = Ids(params, sizes), None
+        self.shortcuts = None
         if params["shortcuts"]:
+            self.ids = Ids(params, sizes)
             self.shortcuts = Shortcuts(guide, self.lookback, width)
             about = self.shortcuts.lags + sizes.known + sizes.of_origin + self.ids.width
             self.embed_window = Dense(about, width)
@@ -58,14 +59,14 @@ class Informer(Network):
             past.append(self._patches(batch.past(self.lookback)))
         kind = self.head.weight.dtype
         tokens = {"past": torch.cat(past, dim=2).to(kind), "future": torch.cat(future, 2).to(kind)}
-        if not self.shortcuts:
-            return tokens
         inputs, summaries, known = self.guide.read(scaled, batch)
+        if not self.shortcuts:
+            return tokens | inputs
         window = self.joined([scaled.x, *summaries, *known[1:], *batch.at_origin()])
         lags = window[:, : self.shortcuts.lags]
         return tokens | inputs | self.ids.inputs(batch) | {"window": window, "lags": lags}
 
-    def forward(self, inputs: Inputs, noise: Noise) -> Tensor:
+    def learned(self, inputs: Inputs, noise: Noise) -> Tensor:
         memory = self.embed_past(inputs["past"], noise)
         for layer, (attend, feed) in enumerate(zip(self.encoder, self.encoder_feed, strict=True)):
             memory = feed(attend(memory, memory, noise), noise)

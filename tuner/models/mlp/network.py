@@ -1,15 +1,14 @@
 """The MLP's layers."""
 
-import torch
 from torch import Tensor, nn
 
 from tuner.family import Params
 from tuner.models.neural.network import Dense, Inputs, Network
 from tuner.models.neural.noise import Noise
-from tuner.models.neural.shortcuts import Guide, Ids, Shortcuts
-from tuner.models.neural.windows import Batch
 from tuner.models.neural.scaling import Scaled
+from tuner.models.neural.shortcuts import Guide, Ids, Shortcuts
 from tuner.models.neural.statistics import Sizes
+from tuner.models.neural.windows import Batch
 
 
 class MLP(Network):
@@ -35,7 +34,7 @@ class MLP(Network):
         lags = features[:, : self.shortcuts.lags]
         return inputs | self.ids.inputs(batch) | {"features": features, "lags": lags}
 
-    def forward(self, inputs: Inputs, noise: Noise) -> Tensor:
+    def learned(self, inputs: Inputs, noise: Noise) -> Tensor:
         hidden = noise.drop(self.first(self.ids(inputs["features"], inputs)).relu_())
         for layer in self.hidden:
             hidden = hidden + noise.drop(layer(hidden).relu_())

@@ -12,10 +12,8 @@ from tuner.models.calendar import extra_context
 from tuner.models.history import normal_scores
 from tuner.models.neural.network import Network, bind, knots, one_thread, output_count
 from tuner.models.neural.noise import Silence
-from tuner.models.neural.windows import Batch
-from tuner.models.neural.statistics import Sizes
-from tuner.models.neural.windows import WindowSource
-from tuner.models.neural.statistics import target_scale
+from tuner.models.neural.statistics import Sizes, target_scale
+from tuner.models.neural.windows import Batch, WindowSource
 from tuner.panel import Arrays, Panel
 
 PATHS = 32

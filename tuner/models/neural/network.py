@@ -10,10 +10,9 @@ from torch import Tensor, nn
 from tuner.family import Params, Setup
 from tuner.models.neural.noise import Noise
 from tuner.models.neural.profiles import Profiles
-from tuner.models.neural.windows import Batch
-from tuner.models.neural.scaling import Scaled
+from tuner.models.neural.scaling import Scaled, scale_window
 from tuner.models.neural.statistics import Sizes
-from tuner.models.neural.scaling import scale_window
+from tuner.models.neural.windows import Batch
 
 Inputs = dict[str, Tensor]  # each has a row per window
 
@@ -54,8 +53,12 @@ class Network(nn.Module):
     def inputs(self, scaled: Scaled, batch: Batch) -> Inputs:
         raise NotImplementedError
 
-    def forward(self, inputs: Inputs, noise: Noise) -> Tensor:
+    def learned(self, inputs: Inputs, noise: Noise) -> Tensor:
         raise NotImplementedError
+
+    def forward(self, inputs: Inputs, noise: Noise) -> Tensor:
+        output = self.learned(inputs, noise)
+        return output + inputs["expected"] if "expected" in inputs else output
 
 
 class Dense(nn.Module):

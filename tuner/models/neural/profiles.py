@@ -3,9 +3,8 @@
 import torch
 from torch import Tensor
 
+from tuner.models.neural.scaling import Scaled, repeat_cycle
 from tuner.models.neural.windows import Batch
-from tuner.models.neural.scaling import Scaled
-from tuner.models.neural.scaling import repeat_cycle
 
 FADE = 0.85  # a period's weight in the seasonal shape, against that of the period after it
 

@@ -7,9 +7,9 @@ from tuner.family import Params
 from tuner.models.neural.dates import last_year_curves
 from tuner.models.neural.network import Dense, Inputs
 from tuner.models.neural.profiles import Profiles
-from tuner.models.neural.windows import Batch
 from tuner.models.neural.scaling import Scaled
 from tuner.models.neural.statistics import Sizes
+from tuner.models.neural.windows import Batch
 
 LAST_YEAR_AT_FIRST = 0.5  # the weight of last year's level, until training finds a better one
 
@@ -52,7 +52,7 @@ class Guide:
         self.curves += sizes.has_holidays * (2 if profiles else 1) + 2 * bool(sizes.last_year)
 
     def read(self, scaled: Scaled, batch: Batch) -> tuple[Inputs, list[Tensor], list[Tensor]]:
-        """What `Shortcuts` takes; the summaries that join the lags; and the known covariates.
+        """The curves and what they lead one to expect; the summaries that join the lags; and the known covariates.
 
         Those are (B, recent + steps, K) less their recent level, and that level.
         """
@@ -92,7 +92,7 @@ class Guide:
 
 
 class Shortcuts(nn.Module):
-    """Adds to a network's output a linear forecast from the lags, and the curves as it weighs them."""
+    """Adds to a network's output a linear forecast from the lags, and the weighed curves."""
 
     def __init__(self, guide: Guide, lookback: int, width: int) -> None:
         super().__init__()
@@ -106,5 +106,5 @@ class Shortcuts(nn.Module):
         output = output + self.skip(inputs["lags"])[:, None]
         if self.gate:
             weights = self.gate(hidden).view(*output.shape[:2], -1)
-            output = output + weights.float() @ inputs["curves"]
-        return output + inputs["expected"] if "expected" in inputs else output
+            return output + weights.float() @ inputs["curves"]
+        return output

@@ -1,16 +1,13 @@
 """What a fit learns from its panel before training: scales, and the sizes of its inputs."""
 
-from dataclasses import dataclass, replace
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from tuner.evaluation.metrics import SCALE_FREE, naive_error
 from tuner.family import Params, Setup
 from tuner.models import calendar
-from tuner.models.history import carry_forward, covariate_moments, fill_targets, moments, standard_covariates
+from tuner.models.history import carry_forward, covariate_moments, moments
 from tuner.models.neural import dates
 from tuner.panel import Arrays, Panel
 
@@ -94,5 +91,3 @@ def error_weights(panel: Panel, spread: np.ndarray, setup: Setup) -> np.ndarray:
         unit = naive_error(panel.y, setup.season, power) ** (1 / power)
         weight = spread / np.maximum(unit, 0.02 * spread + 1e-300)
     return weight / (weight[spread > 0].mean() if spread.any() else 1)
-
-

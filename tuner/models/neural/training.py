@@ -21,9 +21,8 @@ from tuner.models.neural.network import (
     output_count,
 )
 from tuner.models.neural.noise import OFFSET_RANGE, Noise
-from tuner.models.neural.statistics import Sizes
+from tuner.models.neural.statistics import Sizes, fit_statistics
 from tuner.models.neural.windows import WindowSource
-from tuner.models.neural.statistics import fit_statistics
 from tuner.panel import Arrays, Panel
 
 BLOCK = 50  # steps whose random draws are made together, from the seed and the block's number

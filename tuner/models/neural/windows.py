@@ -1,16 +1,17 @@
 """A panel as tensors, from which the neural models take windows by index."""
 
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from tuner.evaluation.metrics import SCALE_FREE, naive_error
-from tuner.family import Params, Setup
+from tuner.family import Setup
 from tuner.models import calendar
-from tuner.models.history import carry_forward, covariate_moments, fill_targets, moments, standard_covariates
+from tuner.models.history import (
+    fill_targets,
+    standard_covariates,
+)
 from tuner.models.neural import dates
 from tuner.models.neural.statistics import error_weights
 from tuner.panel import Arrays, Panel
@@ -145,5 +146,3 @@ class Batch:
 
     def _from(self, starts: Tensor, values: Tensor, start: int, stop: int) -> Tensor:
         return _slices(values, starts, self.source.context + start, stop - start)
-
-
