@@ -59,10 +59,10 @@ class Informer(Network):
             past.append(self._patches(batch.past(self.lookback)))
         kind = self.head.weight.dtype
         tokens = {"past": torch.cat(past, dim=2).to(kind), "future": torch.cat(future, 2).to(kind)}
-        inputs, summaries, known = self.guide.read(scaled, batch)
+        inputs, summaries, _, levels = self.guide.read(scaled, batch)
         if not self.shortcuts:
             return tokens | inputs
-        window = self.joined([scaled.x, *summaries, *known[1:], *batch.at_origin()])
+        window = self.joined([scaled.x, *summaries, *levels, *batch.at_origin()])
         lags = window[:, : self.shortcuts.lags]
         return tokens | inputs | self.ids.inputs(batch) | {"window": window, "lags": lags}
 

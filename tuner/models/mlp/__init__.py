@@ -24,13 +24,10 @@ def _cost(params: Params, size: DataSize) -> Cost:
     outputs = 1 if params["strategy"] == "recursive" else size.horizon
     inputs = lookback + 2 * size.covariates * size.horizon
     weights = width * (inputs + (layers - 1) * width + 3 * outputs) + lookback * outputs
-    overhead = 3.5e-4 + 2e-9 * weights + 1e-7 * size.series * params["embed_ids"]
+    overhead = 3.5e-4 + 2e-9 * weights
     window = 3 * weights / FLOPS + 3e-9 * (inputs + layers * width + 3 * outputs)
-    if params["periods"]:
-        overhead += 1.5e-4
-        window += 1.5e-9 * params["period"] * params["periods"] + 1e-8 * outputs
     passes = 1 if outputs == size.horizon else 32 * size.horizon
-    return network_cost(params, overhead, window, passes)
+    return network_cost(params, size, overhead, window, passes)
 
 
 def _narrow(shape: Shape) -> dict[str, Narrowing]:

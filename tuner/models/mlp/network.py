@@ -28,9 +28,9 @@ class MLP(Network):
         self.shortcuts = Shortcuts(guide, self.lookback, width)
 
     def inputs(self, scaled: Scaled, batch: Batch) -> Inputs:
-        inputs, summaries, known = self.guide.read(scaled, batch)
+        inputs, summaries, changes, levels = self.guide.read(scaled, batch)
         past = [batch.past(self.guide.recent)] if self.sizes.past else []
-        features = self.joined([scaled.x, *summaries, *known, *past, *batch.at_origin()])
+        features = self.joined([scaled.x, *summaries, *changes, *levels, *past, *batch.at_origin()])
         lags = features[:, : self.shortcuts.lags]
         return inputs | self.ids.inputs(batch) | {"features": features, "lags": lags}
 

@@ -1,5 +1,7 @@
 """What either network has beside its own layers: id vectors, a linear path and weighed curves."""
 
+from typing import NamedTuple
+
 import torch
 from torch import Tensor, nn
 
@@ -37,6 +39,15 @@ class Ids(nn.Module):
         return torch.cat([features, vectors], dim=1)
 
 
+class Reading(NamedTuple):
+    """Each list holds one tensor, or none if there is nothing to read."""
+
+    inputs: Inputs  # the curves, and what to expect of the dates before any training
+    summaries: list[Tensor]  # of the profiles; they join the lags
+    changes: list[Tensor]  # (B, recent + steps, K): known covariates, less their recent levels
+    levels: list[Tensor]
+
+
 class Guide:
     """Reads curves that span the horizon from a window: profiles, known covariates and dates.
 
@@ -51,21 +62,17 @@ class Guide:
         self.curves = (Profiles.CURVES if profiles else 0) + sizes.known + sizes.waves
         self.curves += sizes.has_holidays * (2 if profiles else 1) + 2 * bool(sizes.last_year)
 
-    def read(self, scaled: Scaled, batch: Batch) -> tuple[Inputs, list[Tensor], list[Tensor]]:
-        """The curves and what they lead one to expect; the summaries that join the lags; and the known covariates.
-
-        Those are (B, recent + steps, K) less their recent level, and that level.
-        """
-        inputs, summaries, covariates, curves = {}, [], [], []
+    def read(self, scaled: Scaled, batch: Batch) -> Reading:
+        reading, curves = Reading({}, [], [], []), []
         if self.profiles:
-            profiles, summary = self.profiles.curves(scaled, batch, self.steps)
-            summaries.append(summary)
+            profiles, summaries = self.profiles.curves(scaled, batch, self.steps)
+            reading.summaries.append(summaries)
             curves.append(profiles)
         if self.sizes.known:
             known = batch.known(-self.recent, self.steps)
-            level = known[:, : self.recent].mean(dim=1, keepdim=True)
-            covariates = [known - level, level]
-            curves.append(covariates[0][:, self.recent :].mT)
+            reading.levels.append(known[:, : self.recent].mean(dim=1, keepdim=True))
+            reading.changes.append(known - reading.levels[0])
+            curves.append(reading.changes[0][:, self.recent :].mT)
         unit, expected = scaled.unit[:, None], []
         if self.sizes.waves:
             waves = batch.waves(-1, self.steps)
@@ -75,20 +82,17 @@ class Guide:
             expected.append(effect / unit)
             curves.append(expected[0])
             if self.profiles:  # a holiday takes most from the busiest steps
-                cycle = profiles[:, 2:3] + (scaled.base[:, None] - self._level(scaled)) / unit
-                curves.append(effect * cycle)
+                above = scaled.base - scaled.history.mean(dim=1, keepdim=True)
+                curves.append(effect * (profiles[:, 2:3] + above[:, None] / unit))
         if self.sizes.last_year:
             window = batch.take(batch.source.last_year, -1, self.steps)
             curves.append((last_year_curves(window, self.sizes.last_year) / unit).clamp_(-20, 20))
             expected.append(LAST_YEAR_AT_FIRST * curves[-1][:, :1])
         if curves:
-            inputs["curves"] = torch.cat(curves, dim=1)
+            reading.inputs["curves"] = torch.cat(curves, dim=1)
         if expected:
-            inputs["expected"] = sum(expected[1:], expected[0])
-        return inputs, summaries, covariates
-
-    def _level(self, scaled: Scaled) -> Tensor:
-        return scaled.history.mean(dim=1)[:, None, None]
+            reading.inputs["expected"] = sum(expected[1:], expected[0])
+        return reading
 
 
 class Shortcuts(nn.Module):

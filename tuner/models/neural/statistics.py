@@ -7,29 +7,15 @@ import numpy as np
 from tuner.evaluation.metrics import SCALE_FREE, naive_error
 from tuner.family import Params, Setup
 from tuner.models import calendar
-from tuner.models.history import carry_forward, covariate_moments, moments
+from tuner.models.history import covariate_moments, moments
 from tuner.models.neural import dates
+from tuner.models.neural.evidence import trust_in_known
 from tuner.panel import Arrays, Panel
-
-CROSSINGS = 30  # of its range, over all series, that earn a known covariate half its size
 
 
 def target_scale(y: np.ndarray) -> np.ndarray:
     """(2, S) centre and spread of each series. A constant series has spread 0."""
     return np.array(moments(y, 1))
-
-
-def _trust(known: np.ndarray) -> np.ndarray:
-    """Per covariate, from 0 to 1 as it has crossed its range often enough to show an effect.
-
-    A price that changed twice only tells periods apart, and would be credited with all that
-    differs between them.
-    """
-    known = carry_forward(known)
-    travelled = np.nansum(np.abs(np.diff(known, axis=1)), axis=1)
-    extent = np.fmax.reduce(known, axis=1) - np.fmin.reduce(known, axis=1)
-    crossings = (travelled / np.where(extent > 0, extent, 1)).sum(axis=0)
-    return crossings**2 / (crossings**2 + CROSSINGS**2)
 
 
 def fit_statistics(panel: Panel, params: Params, setup: Setup) -> Arrays:
@@ -41,7 +27,7 @@ def fit_statistics(panel: Panel, params: Params, setup: Setup) -> Arrays:
     used = {"none": 0, "short": max(fields - 1, min(fields, 1)), "all": fields}[params["calendar"]]
     learned = covariate_moments(panel) | dates.learn_dates(panel, params, setup)
     return learned | {
-        "known_trust": _trust(panel.known[:, : panel.length]),
+        "known_trust": trust_in_known(panel, dates.smoothing_span(setup)),
         "target_scale": target_scale(panel.y),
         "static_moments": static,
         "calendar_sizes": panel.calendar_sizes[:used],

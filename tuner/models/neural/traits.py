@@ -1,14 +1,23 @@
 """What the neural families' descriptions have in common."""
 
-from tuner.family import Cost, Narrowing, Params, Shape
+from tuner.family import Cost, DataSize, Narrowing, Params, Shape
 
 FLOPS = 1.2e11
 WEEKS = 52
 SHORTEST_LOOKBACK = 8  # for data with a short season or none
 
 
-def network_cost(params: Params, overhead: float, window: float, passes: int = 1) -> Cost:
-    """From the seconds that a step takes whatever its batch, and those that each window adds."""
+def network_cost(
+    params: Params, size: DataSize, overhead: float, window: float, passes: int = 1
+) -> Cost:
+    """From the seconds that the layers take per step whatever its batch, and per window."""
+    steps = size.horizon if passes == 1 else 1
+    overhead += 1e-7 * size.series * params["embed_ids"]
+    if params["periods"]:
+        overhead += 1.5e-4
+        window += 1.5e-9 * params["period"] * params["periods"] + 1e-8 * steps
+    dated = (params.get("year", "none") != "none") + params.get("day_of_month", False)
+    window += 2e-8 * dated * steps
     step = overhead + params["batch_size"] * window
     return Cost(fit=0, step=step, forecast=0.6 * window * passes)
 

@@ -105,9 +105,11 @@ class Batch:
 
     def calendar(self, start: int, stop: int, every: int = 1) -> Tensor:
         """One-hot, at `start` and then every so many steps."""
-        hot = self._from(self.origins, self.source.calendar, start, stop)[:, ::every]
-        shape = (*hot.shape[:2], self.source.calendar_width)
-        return torch.zeros(shape, device=hot.device).scatter_(2, hot, 1)
+        source = self.source
+        steps = torch.arange(start, stop, every, device=source.device) + source.context
+        hot = source.calendar.index_select(0, (self.origins[:, None] + steps).flatten())
+        rows = torch.zeros(len(hot), source.calendar_width, device=source.device)
+        return rows.scatter_(1, hot, 1).unflatten(0, (-1, len(steps)))
 
     def waves(self, start: int, stop: int) -> Tensor:
         return self._from(self.origins, self.source.waves, start, stop)
