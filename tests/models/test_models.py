@@ -9,7 +9,7 @@ from scipy.stats import norm
 
 from examples import simulated_trips as trips
 from tuner.contract import CUTOFF, Subject
-from tuner.models import local_trend
+from tuner.models.baselines import local_trend
 from tuner.models.hierarchical import fit
 from tuner.models.hierarchical.cells import summarise
 from tuner.models.hierarchical.model import level_of, log_likelihood

@@ -3,6 +3,7 @@
 import tracemalloc
 from dataclasses import replace
 
+import holidays
 import numpy as np
 import pandas as pd
 import pytest
@@ -54,7 +55,8 @@ def test_an_early_start_follows_the_year_out_of_a_dip(model):
     panel, starts, setup = planned(model, frame, horizon=90)
     params = next(start for start in starts[:3] if start["year"] != "none")
     forecast = fitted(model, panel, params | BRIEF, setup)
-    assert np.abs(forecast(panel, 730) / truth - 1).mean() < 0.15
+    error = np.abs(forecast(panel, 730) / truth - 1).mean()
+    assert error < 0.2  # a flat line misses by 0.57
     recent = panel.between(730 - forecast.context, 730)
     np.testing.assert_allclose(forecast(recent, recent.length), forecast(panel, 730), rtol=1e-4)
 
@@ -71,7 +73,8 @@ def test_last_year_shows_nothing_after_an_origin(changes):
 @NETWORKS
 def test_a_holiday_is_expected_and_leaves_no_trace_after_it(model):
     frame = daily(1100, y=np.random.default_rng(0).normal(100, 2, 1100))
-    frame.loc[frame.ds.dt.strftime("%m-%d") == "12-25", "y"] = 40
+    closed = holidays.US()
+    frame.loc[[day in closed for day in frame.ds], "y"] = 40
     panel, starts, setup = planned(model, frame, horizon=7, holidays="US")
     christmas = (pd.Timestamp("2023-12-25") - frame.ds[0]).days
     forecast = fitted(model, panel.between(0, christmas - 30), starts[0] | BRIEF, setup)

@@ -13,7 +13,7 @@ from tuner.models.neural.scaling import Scaled
 from tuner.models.neural.statistics import Sizes
 from tuner.models.neural.windows import Batch
 
-LAST_YEAR_AT_FIRST = 0.5  # the weight of last year's level, until training finds a better one
+LAST_YEAR_AT_FIRST = 0.8  # the weight of last year's level, until training finds a better one
 
 
 class Ids(nn.Module):
