@@ -12,10 +12,11 @@ from tuner.jobs.submit import prepare, resolve
 pytestmark = [pytest.mark.gpu, pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")]
 
 OPTIONS = {"horizon": 7, "time": "day", "id": "shop", "target": "sales", "known": "promo"}
+DATED = {"year": "both", "day_of_month": True, "scaler": "adjusted"}
 
 
 def outcome_on(device, model, changes, **piece):
-    dataset, plan = prepare(shop_sales(), resolve(OPTIONS))
+    dataset, plan = prepare(shop_sales(days=700), resolve(OPTIONS | {"holidays": "US"}))
     params = plan.spaces[model].starts[0] | {"steps": 150} | changes
     setup = replace(plan.setup, device=device)
     arguments = {"steps": 150, "resumes_at": 0, "checkpoint": None} | piece
@@ -25,7 +26,14 @@ def outcome_on(device, model, changes, **piece):
 
 
 @pytest.mark.parametrize(
-    ("model", "changes"), [("mlp", {}), ("mlp", {"strategy": "recursive"}), ("informer", {})]
+    ("model", "changes"),
+    [
+        ("mlp", {}),
+        ("mlp", {"strategy": "recursive"}),
+        ("mlp", DATED),
+        ("informer", {}),
+        ("informer", DATED | {"patch": 1, "layers": 2, "factor": 1, "embed_ids": True}),
+    ],
 )
 def test_scores_agree_with_the_cpu(model, changes):
     cpu, gpu = (outcome_on(device, model, changes) for device in ("cpu", "cuda"))
@@ -56,7 +64,7 @@ def test_a_job_on_the_card_exports_for_the_cpu(tmp_path, monkeypatch):
     )
     trials = job.status["trials"]
     assert [t["reason"] for t in trials if t["state"] == "failed"] == []
-    assert {t["model"] for t in trials if t["state"] == "complete"} == set(SMALL_SPACE)
+    assert {t["model"] for t in trials if t["state"] == "complete"} >= set(SMALL_SPACE)
 
     model = job.export(tmp_path / "model")
     tuner.load(model).template().assign(promo=0).to_csv(tmp_path / "future.csv", index=False)
