@@ -27,10 +27,11 @@ class Owners:
 
 def label_text(value: Any) -> str:
     """7, 7.0 and "7" are one label, as are texts that are only spaced differently."""
+    if isinstance(value, str):
+        return " ".join(value.split())
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
-    is_null = value is None or value is pd.NA or value != value
-    return "" if is_null else " ".join(str(value).split())
+    return "" if value is None or value is pd.NA or value != value else label_text(str(value))
 
 
 def label_texts(labels: pd.Index) -> list[str]:

@@ -10,7 +10,8 @@ from tuner.data.formats.output import unescape_formulas
 from tuner.data.numbers import BLANKS
 from tuner.data.table import ASCII, UNNAMED, Table, as_text, matches, name_key
 from tuner.data.time.dates import MONTH_NAME
-from tuner.data.time.times import ANOTHER_TABLE, names_time
+from tuner.data.time.refusals import ANOTHER_TABLE
+from tuner.data.time.times import names_time
 from tuner.errors import InputError
 from tuner.spec import DataOptions
 

@@ -13,8 +13,9 @@ from tuner.data.table import Table, as_text, listing, matches, name_key
 from tuner.data.time.dates import CLOCK, UNTIL, split_years
 from tuner.data.time.frequency import requested_grid
 from tuner.data.time.grid import DAY
+from tuner.data.time.refusals import NOT_A_TIME
 from tuner.data.time.slots import periods_per_day
-from tuner.data.time.times import NOT_A_TIME, read_stamps
+from tuner.data.time.times import read_stamps
 from tuner.data.time.zones import in_zone
 from tuner.errors import InputError
 from tuner.spec import DataOptions

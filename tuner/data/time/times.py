@@ -18,8 +18,8 @@ from tuner.data.time.dates import (
     utc_offsets,
 )
 from tuner.data.time.frequency import regularity, strictly_increasing
+from tuner.data.time.refusals import NOT_A_TIME, unreadable
 from tuner.data.time.timetype import TimeType, zone_name
-from tuner.errors import InputError
 from tuner.spec import DataOptions
 
 DATE_WORDS = r"(?i)^ds$|dat[eu]|fecha|time|month|week|day|quarter|period"
@@ -28,8 +28,6 @@ DIGITS = {4: "%Y", 6: "%Y%m", 8: "%Y%m%d", 10: "%Y%m%d%H", 12: "%Y%m%d%H%M", 14:
 YEAR_WEEK = "%G%V"
 EPOCH_UNITS = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 PERIOD = r"\d{4}(?:Q[1-4]|-\d\d-\d\d/\d{4}-\d\d-\d\d)?"  # as pandas writes years, quarters, weeks
-NOT_A_TIME = "is not a time like the others. Fix it, or name the right column with --time."
-ANOTHER_TABLE = "Keep one table in the file, under one header."
 YEAR_DOT_MONTH = r"(?:1[7-9]|20)\d\d\.(?:0[1-9]|1[0-2]?)"
 
 
@@ -76,7 +74,7 @@ def read_stamps(
     numeric = matches(texts, r"-?\d{1,18}(?:\.\d+)?")
     if numeric.mean() > 0.5 and not matches(texts, r"(?:0[1-9]|1[0-2])\.\d{4}").all():
         if not numeric.all():
-            raise _unreadable(table, stamps, texts, ~numeric)
+            raise unreadable(table, stamps.name, stamps.codes, texts, ~numeric)
         numbers = pd.Index(pd.to_numeric(texts.to_numpy(object)))
         read = _from_numbers(table, replace(stamps, values=numbers), fitted)
         stays_integer = read.type and (read.type.kind == "steps" or read.type.form == "%Y")
@@ -119,7 +117,7 @@ def _from_numbers(table: Table, stamps: Stamps, fitted: TimeType | None) -> Stam
     if (broken := (numbers != np.round(numbers)) | (np.abs(numbers) > 2**62)).any():
         texts = as_text(pd.Series(numbers))
         if not matches(texts, YEAR_DOT_MONTH).all():
-            raise _unreadable(table, stamps, texts, broken, "is neither a date nor a whole step.")
+            raise unreadable(table, stamps.name, stamps.codes, texts, broken)
         table.note(f"Read {stamps.name!r} as year.month.")
         months = pd.to_datetime([f"{number:.2f}" for number in numbers], format="%Y.%m")
         return replace(stamps, values=months.as_unit("us"))
@@ -168,13 +166,13 @@ def _are_weeks(whole: pd.Index, name: str, fitted: TimeType | None) -> bool:
 def _from_text(table: Table, stamps: Stamps, texts: pd.Series, options: DataOptions) -> pd.Index:
     quarters = matches(texts, r"(?i:\d{4}\W*q[1-4]|q[1-4]\W*\d{4})")
     if quarters.any() and not quarters.all():  # which would pass for their first months
-        raise _unreadable(table, stamps, texts, quarters if quarters.mean() < 0.5 else ~quarters)
+        raise unreadable(table, stamps.name, stamps.codes, texts, quarters)
     written = WrittenTimes(texts)
     readings = written.readings
     complete = {order: times for order, times in readings.items() if not times.hasnans}
     if not complete:
         nearest = min(readings.values(), key=lambda times: times.isna().sum())
-        raise _unreadable(table, stamps, texts, nearest.isna())
+        raise unreadable(table, stamps.name, stamps.codes, texts, nearest.isna())
     year_first = complete.pop(YEAR_FIRST, None)
     given = options.date_order or table.settled.get("date_order")
     if year_first is not None and given not in complete and _is_likelier(year_first, complete):
@@ -192,25 +190,6 @@ def _from_text(table: Table, stamps: Stamps, texts: pd.Series, options: DataOpti
         years = complete[order].year
         table.note(f"Read two-digit years as {years.min()} to {years.max()}.")
     return _with_offsets(table, stamps, complete[order], written.zones, options)
-
-
-def _unreadable(
-    table: Table, stamps: Stamps, texts: pd.Series, bad: np.ndarray, problem: str = NOT_A_TIME
-) -> InputError:
-    """The refusal of the distinct times that are `bad`, with the cause if it shows."""
-    rows = bad[stamps.codes]
-    cells = [str(column.iloc[rows.argmax()]) for column in table.columns.values()]
-    kinds = [r"\d{4}", r"(?i:.*q[1-4].*)", r"(?i:\d{4}\W*(?:m?\d\d|[a-z]{3,}))"]
-    if table.from_text and not any(cell[:1].isdigit() for cell in cells):
-        problem = f"is no time, and seems to start another table. {ANOTHER_TABLE}"
-    elif sum(matches(texts, kind).sum() > 1 for kind in kinds) > 1:
-        problem = "is among a mix of years, quarters and months. Keep the rows of one kind."
-    elif matches(texts[bad], r"(?:1[7-9]|20)\d\d(?:[.]\d+|\D{1,2}\d\d?)").any():
-        problem = (
-            "is a year with a part that is no month. Write weeks as 2024-W05, quarters as "
-            "2024-Q1, and other periods as the date on which they start."
-        )
-    return table.refuse(stamps.name, rows, problem)
 
 
 def _is_likelier(year_first: pd.DatetimeIndex, readings: dict[str, pd.DatetimeIndex]) -> bool:
