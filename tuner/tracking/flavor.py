@@ -15,7 +15,9 @@ from tuner.tracking.signature import signature_of
 def save_model(model: Model, folder: Path) -> None:
     """It does not run the model, so it imports neither torch nor a user's code."""
     with tempfile.TemporaryDirectory() as code:
-        requirements = gather([member.family for member in model.members], Path(code))
+        families = [member.family for member in model.members]
+        has_holidays = bool(model.history.schema.holidays)
+        requirements = gather(families, Path(code), has_holidays=has_holidays)
         mlflow.pyfunc.save_model(
             str(folder),
             loader_module="tuner.pyfunc",
