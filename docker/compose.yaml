@@ -48,6 +48,7 @@ services:
       - --ray-address=ray-head:6379
       - --wait-for-nodes=2m
       - --tracking-uri=http://mlflow:5000
+      - --mlflow-url=http://${PUBLIC_HOST:-localhost}:5000
     environment:
       <<: *ray-environment
       TUNER_TOKEN: ${TUNER_TOKEN:?run docker/make-env}
@@ -102,7 +103,9 @@ services:
       PGPASSWORD: ${POSTGRES_PASSWORD:?run docker/make-env}
       MLFLOW_AUTH_ADMIN_PASSWORD: ${MLFLOW_PASSWORD:?run docker/make-env}
       MLFLOW_FLASK_SERVER_SECRET_KEY: ${MLFLOW_SECRET_KEY:?run docker/make-env}
-      MLFLOW_SERVER_ALLOWED_HOSTS: mlflow:5000,127.0.0.1:*,localhost:*,${MLFLOW_HOSTS:-localhost}
+      MLFLOW_SERVER_ALLOWED_HOSTS: mlflow:5000,127.0.0.1:*,localhost:*,${PUBLIC_HOST:-localhost}:5000,${MLFLOW_HOSTS:-localhost}
+      # MLflow counts even its own page as another site, unless that is on localhost.
+      MLFLOW_SERVER_CORS_ALLOWED_ORIGINS: http://${PUBLIC_HOST:-localhost}:5000,${MLFLOW_ORIGINS:-http://localhost}
       MLFLOW_SERVER_ENABLE_JOB_EXECUTION: "false"
       MLFLOW_ENABLE_AI_GATEWAY: "false"
       MLFLOW_DISABLE_TELEMETRY: "true"

@@ -3,6 +3,7 @@
 TUNER_PROBE_TRACE=FILE               log each process's start, writes, binds and heavy imports
 TUNER_PROBE_KILL=ROLE:EVENT:PATTERN  kill -9 a process at the first matching audit event
 TUNER_PROBE_HIDE=PACKAGE,...         workers lack these packages
+TUNER_PROBE_DRIVER_LACKS=PACKAGE,... and the driver these
 TUNER_PROBE_UNSHARED=FOLDER          workers cannot open anything in this folder
 """
 
@@ -53,8 +54,8 @@ def _kill(order):
         sys.addaudithook(hook)
 
 
-def _hide(packages):
-    if ROLE == "worker":
+def _hide(packages, role="worker"):
+    if role == ROLE:
         sys.modules.update(dict.fromkeys(packages.split(",")))
 
 
@@ -72,6 +73,7 @@ def install():
         "TRACE": _trace,
         "KILL": _kill,
         "HIDE": _hide,
+        "DRIVER_LACKS": lambda packages: _hide(packages, "driver"),
         "UNSHARED": _unshare,
     }.items():
         if value := os.environ.get(f"TUNER_PROBE_{name}"):

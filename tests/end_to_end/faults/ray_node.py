@@ -1,4 +1,4 @@
-"""python ray_node.py HOST:PORT: a Ray node of one core.
+"""python ray_node.py HOST:PORT GPUS: a Ray node of one core.
 
 `ray start --address` does not run with the switch that keeps Ray on loopback, so this starts a
 node as Ray's own `cluster_utils` does, in a process that a test can kill.
@@ -17,7 +17,7 @@ if __name__ == "__main__":
         "min_worker_port",
         "max_worker_port",
     )
-    resources = {"num_cpus": 1, "num_gpus": 0, "object_store_memory": 100 * 2**20}
+    resources = {"num_cpus": 1, "num_gpus": int(sys.argv[2]), "object_store_memory": 100 * 2**20}
     any_port = dict.fromkeys(ports, 0)
     options = RayParams(gcs_address=sys.argv[1], include_log_monitor=False, **resources, **any_port)
     node = Node(options, head=False)

@@ -1,4 +1,4 @@
-"""Real Ray nodes, PostgreSQL and an MLflow server: on loopback, silent, and ended by their ids."""
+"""Real Ray nodes, PostgreSQL, MLflow and S3: on loopback, silent, and ended by their ids."""
 
 import os
 import secrets
@@ -8,7 +8,11 @@ import socket
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+import threading
+from contextlib import contextmanager, suppress
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import count
 from pathlib import Path
 
 import requests
@@ -64,10 +68,9 @@ class Cluster:
             self.close()
             raise
 
-    def add_node(self, **environment):
-        return self._start(
-            [sys.executable, Path(__file__).with_name("ray_node.py"), self.address], environment
-        )
+    def add_node(self, gpus=0, **environment):
+        script = Path(__file__).with_name("ray_node.py")
+        return self._start([sys.executable, script, self.address, gpus], environment)
 
     def _start(self, line, environment):
         assert "TUNER_TEST_OUTBOUND" in os.environ, "the guard must be on"
@@ -119,7 +122,8 @@ class Postgres:
 
 
 class MlflowServer:
-    def __init__(self, database, folder):
+    def __init__(self, database, folder, *options, **environment):
+        self.options, self.environment = options, environment
         self.database, self.folder, self.port = database, folder, free_port()
         self.uri = f"http://127.0.0.1:{self.port}"
         self.start()
@@ -127,9 +131,9 @@ class MlflowServer:
     def start(self):
         line = [sys.executable, "-m", "mlflow", "server", "--backend-store-uri", self.database]
         line += ["--artifacts-destination", self.folder / "artifacts", "--workers", 1]
-        line += ["--host", "127.0.0.1", "--port", self.port]
+        line += ["--host", "127.0.0.1", "--port", self.port, *self.options]
         lean = {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false", "MLFLOW_ENABLE_AI_GATEWAY": "false"}
-        environment = os.environ | QUIET | lean | {"HOME": str(self.folder)}
+        environment = os.environ | QUIET | lean | {"HOME": str(self.folder)} | self.environment
         self.daemon = Daemon(line, self.folder / "mlflow.log", env=environment, cwd=self.folder)
 
     def answers(self):
@@ -141,3 +145,49 @@ class MlflowServer:
 
     def kill(self):
         self.daemon.kill()
+
+
+@contextmanager
+def s3_server():
+    """Yields the variables that point boto3 at it, and at nothing else."""
+    from moto.server import ThreadedMotoServer
+
+    server = ThreadedMotoServer("127.0.0.1", port := free_port(), verbose=False)
+    server.start()
+    try:
+        yield {
+            "MLFLOW_S3_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+            "AWS_ACCESS_KEY_ID": "dummy",
+            "AWS_SECRET_ACCESS_KEY": "dummy",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+    finally:
+        server.stop()
+
+
+@contextmanager
+def unreliable(port, every):
+    """Yields the address of a proxy that answers one request in `every` with 503."""
+    numbers = count(1)
+
+    class Proxy(BaseHTTPRequestHandler):
+        def forward(self):
+            body = self.rfile.read(int(self.headers["Content-Length"] or 0))
+            if next(numbers) % every == 0:
+                return self.send_error(503)
+            server = HTTPConnection("127.0.0.1", port)
+            server.request(self.command, self.path, body, dict(self.headers))
+            with server.getresponse() as answer:
+                self.send_response(answer.status)
+                self.end_headers()
+                self.wfile.write(answer.read())
+            return server.close()
+
+        do_GET = do_POST = do_PUT = do_PATCH = forward
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{proxy.server_port}"
+        proxy.shutdown()

@@ -18,6 +18,15 @@ except requests.ConnectionError:
     pass
 """
 
+UNGUARDABLE = """
+import pathlib, sys, ray
+from ray._private.node import Node
+from tuner.execution.cluster.connection import connect
+ray.init = None  # even a guard that fails starts nothing
+{change}
+connect(None, pathlib.Path(sys.argv[1]))
+"""
+
 
 def test_rays_metadata_query_would_be_intercepted(outbound, tmp_path):
     from ray._common.usage import usage_lib
@@ -45,3 +54,10 @@ def test_rays_metadata_query_would_be_intercepted(outbound, tmp_path):
             sys.audit("socket.getaddrinfo", urlsplit(url).hostname, 80, 0, 0, 0)
     assert outbound.read_text().count("\n") == 3
     outbound.write_text("")
+
+
+@pytest.mark.parametrize("change", ["ray.__version__ = '2.99.0'", "del Node.start_api_server"])
+def test_a_ray_that_cannot_be_guarded_is_not_started(change, tmp_path):
+    script = UNGUARDABLE.format(change=change)
+    done = subprocess.run([sys.executable, "-c", script, tmp_path], capture_output=True, text=True)
+    assert "InputError: Ray" in done.stderr and "is not started" in done.stderr

@@ -7,7 +7,7 @@ import sys
 import pytest
 from rig import ended, family_of
 from servers import Cluster, free_port
-from support import SMALL_SPACE
+from support import SMALL_SPACE, wait_until
 
 REWRITE_VERSION = """
 import json, sys
@@ -22,9 +22,50 @@ import sys, time
 from ray._raylet import GcsClient
 from ray.autoscaler.v2.sdk import get_cluster_resource_state
 gcs = GcsClient(address=sys.argv[1])
-while not get_cluster_resource_state(gcs).pending_gang_resource_requests:
+while not getattr(get_cluster_resource_state(gcs), sys.argv[2]):
     time.sleep(0.1)
 """
+
+AWAIT_NO_CORES = """
+import sys, time, ray
+ray.init(sys.argv[1])
+while "CPU" in ray.cluster_resources():
+    time.sleep(0.1)
+"""
+
+WITH_WEIGHTS = """
+from tuner.family import Traits
+
+
+class Weights:
+    name, folder = "moody", Path({folder!r})
+
+    def find(self):
+        return self.folder
+
+    fetch = find
+
+    def place(self, source, target):
+        __import__("shutil").copytree(source, target)
+
+    def use(self, folder):
+        self.folder = folder
+
+
+def _misbehave(mood):
+    stored = TRAITS.pretrained.folder / "deep" / "weights"
+    assert stored.read_bytes() == bytes(range(256)) * 2**17 + b"end"
+    with open({log!r}, "a") as log:
+        print(stored.stat().st_ino, file=log)
+
+
+TRAITS = Traits(pretrained=Weights())
+"""
+
+
+def ask(cluster, script, *arguments):
+    line = [sys.executable, "-c", script, cluster.address, *arguments]
+    subprocess.run(line, env=os.environ | cluster.client_environment, check=True, timeout=120)
 
 
 @pytest.fixture
@@ -74,26 +115,61 @@ def test_each_mismatch_is_named_and_nodes_can_be_waited_for(rig, cluster):
         assert "Traceback" not in message
         return message
 
-    def ask(script, *arguments):
-        line = [sys.executable, "-c", script, cluster.address, *arguments]
-        subprocess.run(line, env=os.environ | cluster.client_environment, check=True, timeout=120)
-
     assert "token" in refusal("token", RAY_AUTH_TOKEN="0" * 32).lower()
-    ask(REWRITE_VERSION, "2.0.0")
+    ask(cluster, REWRITE_VERSION, "2.0.0")
     message = refusal("version")
     assert "2.0.0" in message and ray.__version__ in message
-    ask(REWRITE_VERSION, ray.__version__)
+    ask(cluster, REWRITE_VERSION, ray.__version__)
     assert "has room for 0" in refusal("empty", "--wait-for-nodes", 1)
     assert "no usable GPU" in refusal("gpu", "--device", "cuda")
 
     waiting = rig.start(*rig.run("--ray-address", cluster.address, "--wait-for-nodes", "4m"))
-    ask(AWAIT_DEMAND)
+    ask(cluster, AWAIT_DEMAND, "pending_gang_resource_requests")
     node = cluster.add_node(TUNER_PROBE_HIDE="torch")
     ended(waiting)
     rig.assert_whole(4)
 
     assert "lacks the package torch" in refusal("torch", "--models", f"{rig.family},mlp")
     assert node.process.poll() is None
+
+
+@pytest.mark.slow
+def test_a_lost_node_is_asked_for_again_and_a_lost_head_ends_the_job(rig, cluster):
+    node = cluster.add_node()
+    rig.allow(1)
+    process = rig.start(*rig.run("--ray-address", cluster.address))
+    rig.held(process, 1)
+    node.kill()
+    wait_until(lambda: any(trial.losses for trial in rig.state().trials.values()))
+    ask(cluster, AWAIT_NO_CORES)
+    ask(cluster, AWAIT_DEMAND, "pending_resource_requests")
+
+    cluster.daemons[0].kill()
+    assert "head of the Ray cluster" in ended(process, 1)
+    assert rig.status()["state"] == "failed"
+    assert [run.info.status for run in rig.runs()[0]] == ["FAILED"]
+
+
+@pytest.mark.slow
+def test_weights_reach_a_node_once_and_a_gpu_that_does_not_work_is_left(rig, cluster):
+    weights, log = rig.private / "weights", rig.desk / "weights"
+    (weights / "deep").mkdir(parents=True)
+    (weights / "deep" / "weights").write_bytes(bytes(range(256)) * 2**17 + b"end")  # two chunks
+    with rig.family.open("a") as family:
+        family.write(WITH_WEIGHTS.format(folder=str(weights), log=str(log)))
+    bare = {"TUNER_PROBE_UNSHARED": str(rig.private), "TUNER_PROBE_HIDE": "torch"}
+    cluster.add_node(gpus=1, **bare)
+
+    def run(device, expect=0):
+        options = ("--ray-address", cluster.address, "--device", device)
+        return rig.cli(*rig.run(*options, name=device, trials=1), expect=expect)
+
+    assert "torch cannot use the GPU" in run("cuda", expect=2).stderr
+    for device in ("auto", "cpu"):
+        run(device)
+        rig.assert_whole(1, device)
+    assert any("ran on CPUs" in note for note in rig.status("auto")["notes"])
+    assert len(set(log.read_text().split())) == 1
 
 
 def test_an_address_where_nothing_answers_is_refused(rig):

@@ -14,6 +14,7 @@ from rig import Rig, alive, ended, family_of
 from support import wait_until
 
 import tuner
+from tuner.export.format import read_manifest
 from tuner.store.folder import Workspace
 
 
@@ -74,6 +75,22 @@ def test_ctrl_c_stops_a_job_whose_best_so_far_exports(rig):
     assert len(tuner.load(rig.root / "model", trust_code=True).predict()) == 3 * 7
     assert rig.status()["state"] == "stopped"
     assert [run.info.status for run in rig.runs()[0]] == ["KILLED"]
+
+
+@pytest.mark.slow
+def test_a_trial_exported_before_it_ended_is_fitted_again_afterwards(rig):
+    def exported_score():
+        rig.cli("export", "job", "--trial", 1, "--out", rig.root / "model")
+        return read_manifest(rig.root / "model").about["score"]
+
+    rig.allow(3)
+    process = rig.start(*rig.run("--workers", 1, trials=2))
+    rig.held(process, 3)
+    rig.cli("stop", "job")
+    rig.allow("inf")
+    assert exported_score() is None
+    rig.cli("resume", "job")
+    assert exported_score() == rig.complete()[1]["score"]
 
 
 def test_a_killed_command_takes_its_processes_along_and_stop_closes_its_run(rig):
@@ -148,13 +165,13 @@ def test_workers_that_always_die_at_start_fail_the_job(rig):
 def test_kills_at_the_worst_moments_lose_nothing(rig):
     moments = [
         "subprocess.Popen:raylet",  # Ray is half started
-        "open:db_migrations/versions/.*add_",  # MLflow's database is half made
+        "open:tracking/schema.sql",  # MLflow's database is half made
         r"open:forecasts/.partial-[^/]*/1_",  # a forecast is being saved
         r"open:\.partial-.*tuner\.json",  # the final model is half written
         r"shutil.copyfile:artifacts/model",  # and half uploaded
     ]
     for position, moment in enumerate(moments):
-        rig.allow(0 if "migrations" in moment else "inf")
+        rig.allow(0 if "schema" in moment else "inf")
         arguments = ("resume", "job") if position else rig.run()
         rig.cli(*arguments, expect=1, TUNER_PROBE_KILL=f"driver:{moment}")
         assert rig.status()["state"] == "interrupted", moment

@@ -56,7 +56,7 @@ class Stack(ExitStack):
         # Short, for Ray's sockets; and open to PostgreSQL's user.
         self.root = Path(self.enter_context(tempfile.TemporaryDirectory(prefix="tc", dir="/tmp")))
         self.root.chmod(0o755)
-        self.secrets = new_secrets(self.root)
+        self.secrets = new_secrets(self.root) | {"PUBLIC_HOST": "team.example"}
         with ExitStack() as held:
             free = (held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(4))
             self.ports = dict(
@@ -163,6 +163,13 @@ def test_a_job_runs_through_the_compose_files_commands():
             mlflow.auth = ("admin", stack.secrets["MLFLOW_PASSWORD"])
             assert mlflow.get(run).json()["run"]["info"]["status"] == "FINISHED"
             assert mlflow.get("/ajax-api/3.0/mlflow/assistant/config").status_code == 404
+
+            # What a teammate's browser sends, and what another site's page would.
+            host, search = f"team.example:{stack.ports['5000']}", "/ajax-api/2.0/mlflow/runs/search"
+            query = {"experiment_ids": [status["mlflow"]["experiment_id"]]}
+            for origin, code in ((host, 200), ("other.example", 403)):
+                headers = {"Host": host, "Origin": f"http://{origin}"}
+                assert mlflow.post(search, json=query, headers=headers).status_code == code
         assert list((stack.root / "mlflow" / "artifacts").rglob("MLmodel"))
         password = stack.secrets["MLFLOW_PASSWORD"].encode()
         stored = (path for path in (stack.root / "service").rglob("*") if path.is_file())

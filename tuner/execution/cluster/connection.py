@@ -34,6 +34,8 @@ NOT_INHERITED = (
     "RAY_RUNTIME_ENV_HOOK",
     JOB_CONFIG,
 )
+# The releases on which embedded Ray is known to need its token, stay on loopback and ask no cloud.
+GUARDED = ((2, 52), (2, 61))
 REACH_SECONDS = 3
 REGISTER_SECONDS = 10
 HEAD_SECONDS = 10  # of silence, after which a head counts as lost
@@ -61,6 +63,13 @@ def _start_embedded(scratch: Path, meanwhile: Callable[[], object]) -> None:
     import ray
     from ray._private.node import Node
 
+    release = tuple(map(int, ray.__version__.split(".")[:2]))
+    if not (GUARDED[0] <= release <= GUARDED[1] and hasattr(Node, "start_api_server")):
+        oldest, newest = (".".join(map(str, bound)) for bound in GUARDED)
+        raise InputError(
+            f"Ray {ray.__version__} is not started, as it might call other hosts or take their "
+            f"calls. Install Ray {oldest} to {newest}, or join a cluster with ray_address"
+        )
     start_daemons = Node.start_ray_processes
 
     def start_and_wait(node: Node) -> None:
