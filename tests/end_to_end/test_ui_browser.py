@@ -81,6 +81,9 @@ def test_a_browser_sees_the_best_trial_first_and_compares_trials(finished_job, t
         expect(page.get_by_text("complete", exact=True)).to_have_count(len(trials))
         expect(page.get_by_text("MLflow Assistant")).to_be_hidden()
         page.screenshot(path=tmp_path / "runs.png")
+        page.reload()
+        expect(page.get_by_role("columnheader").get_by_text("score", exact=True)).to_be_visible()
+        expect(names.first).to_have_text(trials["name"].iloc[0])
 
         for name in trials["name"][:3]:
             row = page.get_by_role("row").filter(

@@ -76,8 +76,12 @@ class _Run:
         if not isinstance(self.task, Register):
             return self._session().perform(self.task)
         from tuner.driver.registering import register
+        from tuner.tracking.store import retrying
 
-        reply = register(self.folder, self.record, self.task, lambda f: self._session(f).finisher())
+        with retrying():  # unlike the mirror's work, this cannot be left to a later driver
+            reply = register(
+                self.folder, self.record, self.task, lambda guests: self._session(guests).finisher()
+            )
         self.task.reply.write_text(json.dumps(reply))
         return self.record.state.phase
 

@@ -1,6 +1,5 @@
 """Adds a version of a fitted model to the registry, as the champion if it earns that."""
 
-import os
 import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
@@ -24,9 +23,6 @@ from tuner.tracking.registry import RegisteredModel
 if TYPE_CHECKING:
     from tuner.driver.finishing import Finisher
 
-# Unlike the mirror's work, this cannot be left to a later driver.
-RETRIES = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "4", "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1"}
-
 
 def register(
     folder: JobFolder,
@@ -36,8 +32,7 @@ def register(
 ) -> dict[str, Any]:
     """`finisher_for` starts workers for a champion's families, so is called only if need be."""
     state, model = record.state, folder.model(task.trial)
-    os.environ.update(RETRIES)
-    Mirror(folder, record, state.plan).close(state.phase)
+    Mirror(folder, record, state.plan).close(state.phase, is_needed=True)
     if state.mlflow_error:
         raise TunerError(f"cannot register {task.name} in MLflow: {state.mlflow_error}")
     registered = RegisteredModel(folder.workspace, state.plan.spec.tracking_uri, task.name)

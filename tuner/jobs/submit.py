@@ -42,7 +42,9 @@ def prepare(data: Table, spec: JobSpec, earlier: JobState | None = None) -> tupl
     """Everything that can be checked before training. An earlier job's best trials go first."""
     source = Path(data) if isinstance(data, os.PathLike) else data
     dataset = read_dataset(source, spec, reach=spec.gap + spec.horizon)
-    return dataset, make_plan(dataset, spec, _starts(earlier) if earlier else None)
+    if not earlier:
+        return dataset, make_plan(dataset, spec)
+    return dataset, make_plan(dataset, spec, _starts(earlier), earlier.plan)
 
 
 def create(workspace: Workspace, dataset: Dataset, plan: Plan) -> JobFolder:

@@ -1,5 +1,7 @@
 """Tells the faults of an MLflow store that no waiting will mend from outages."""
 
+import textwrap
+
 from mlflow import MlflowException
 from sqlalchemy.exc import NoSuchModuleError
 
@@ -30,7 +32,7 @@ def lasting(error: Exception, artifact_uri: str = "") -> InputError | None:
     else:
         return None
     what = f"artifacts cannot be stored at {artifact_uri}" if artifact_uri else "it cannot be used"
-    cause = without_password(" ".join(str(error).split()))[:200].rstrip(".")
+    cause = textwrap.shorten(without_password(str(error)), 200, placeholder=" ...")
     return InputError(
-        without_password(f"tracking_uri: {what}: {cause}. Before `tuner resume`, {remedy}")
+        without_password(f"tracking_uri: {what} ({cause}). Before `tuner resume`, {remedy}")
     )

@@ -49,14 +49,18 @@ class Mirror:
         if self._refusal:
             raise self._refusal
 
-    def close(self, state: str) -> None:
-        """Log what is left and end the job's run, for as long as that is getting anywhere."""
+    def close(self, state: str, *, is_needed: bool = False) -> None:
+        """Log what is left and end the job's run, for as long as that is getting anywhere.
+
+        If it `is_needed`, a slow server gets as long as its requests' own timeouts allow.
+        """
         self._ending = state
         self._closing.set()
         while self._thread.is_alive():
             progress = self._progress
             self._thread.join(PATIENCE_SECONDS)
-            if self.plan.spec.tracking_uri and not self._busy and progress == self._progress:
+            is_stalled = not self._busy and progress == self._progress
+            if is_stalled and self.plan.spec.tracking_uri and not is_needed:
                 break
         self.record.append(Mirrored(error="" if self._caught_up else self._error))
 
@@ -100,6 +104,7 @@ class Mirror:
         runs, artifact_uri = None, ""
         try:
             runs = JobRuns(self.folder, self.record, self.plan)
+            self._advance()
             artifact_uri = runs.artifact_uri
             runs.log_plan()  # which shows early whether files can be stored
         except Exception as error:

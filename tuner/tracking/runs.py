@@ -19,7 +19,7 @@ from tuner.store.folder import JobFolder
 from tuner.store.record import Record
 from tuner.store.state import Trial
 from tuner.tracking import shipped
-from tuner.tracking.store import artifact_location, open_client
+from tuner.tracking.store import artifact_location, open_client, retrying
 from tuner.tracking.view import JOB_VIEW
 from tuner.views import summary
 
@@ -106,7 +106,8 @@ class JobRuns:
             metrics += [Metric(name, value, time, step) for name, value in scores.items()]
         self._log(self.parent, metrics, {}, tags)
         try:
-            self._log_files()
+            with retrying():  # a model is a request per file, and one fault would restart them all
+                self._log_files()
         finally:  # a store that takes no files must not leave the run open
             self.end(ending)
 

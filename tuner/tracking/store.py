@@ -2,7 +2,8 @@
 
 import os
 import sqlite3
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
+from unittest import mock
 
 from filelock import FileLock
 from mlflow import MlflowClient
@@ -29,6 +30,12 @@ def open_client(workspace: Workspace, remote_uri: str | None) -> MlflowClient:
     # Proxied artifacts find their server through this variable, not through the client.
     os.environ["MLFLOW_TRACKING_URI"] = uri
     return MlflowClient(uri, uri)
+
+
+def retrying() -> AbstractContextManager[object]:
+    """Within it, a request that fails is repeated for a quarter of a minute."""
+    retries = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "4", "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1"}
+    return mock.patch.dict(os.environ, retries)
 
 
 def artifact_location(workspace: Workspace, remote_uri: str | None, name: str) -> str | None:

@@ -4,6 +4,7 @@ It serves MLflow's Flask application alone, in this one process. `mlflow server`
 workers and in more routes, among them an assistant that runs shell commands.
 """
 
+import json
 import logging
 import os
 import sys
@@ -16,6 +17,7 @@ from flask import Response, request
 from tuner.store.folder import Workspace
 from tuner.tracking.peers import is_own
 from tuner.tracking.store import prepare
+from tuner.tracking.view import BEST_FIRST
 
 # The page would open the assistant's panel, keep a button for it, and fall back to its view for
 # language models whenever a link names no view.
@@ -24,6 +26,14 @@ PAGE_SETTINGS = (
     b"<script>localStorage['mlflow.assistant.fab.autoOpenedOnFirstLoad_v1'] = true</script>"
     b"<style>button[data-assistant-ui] { display: none !important }</style>"
 )
+# After Back or a reload the page forgets a link's view, and takes the one stored in the browser.
+DEFAULT_VIEW = f"""<script>{{
+  const stored = Storage.prototype.getItem;
+  Storage.prototype.getItem = function (key) {{
+    const isView = /-ExperimentPage-.*-ReactComponentState$/.test(key);
+    return stored.call(this, key) ?? (isView ? JSON.stringify({json.dumps(BEST_FIRST)}) : null);
+  }};
+}}</script>""".encode()
 
 
 def main() -> None:
@@ -68,7 +78,7 @@ def _refuse_other_users() -> Response | None:
 def _with_settings(response: Response) -> Response:
     if request.path == "/" and response.status_code == 200:
         response.direct_passthrough = False
-        response.data = response.data.replace(b"</head>", PAGE_SETTINGS + b"</head>")
+        response.data = response.data.replace(b"</head>", PAGE_SETTINGS + DEFAULT_VIEW + b"</head>")
     return response
 
 

@@ -4,7 +4,7 @@ import json
 
 MODEL_TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 # MLflow shows no metric until asked, so each experiment holds a saved view that links name.
-_VIEW = {
+BEST_FIRST = {
     "orderByKey": "metrics.`score`",
     "orderByAsc": True,
     "selectedColumns": [
@@ -14,7 +14,7 @@ _VIEW = {
         "tags.`reason`",
     ],
 }
-JOB_VIEW = MODEL_TRAINING | {"mlflow.sharedViewState.best-first": json.dumps(_VIEW)}
+JOB_VIEW = MODEL_TRAINING | {"mlflow.sharedViewState.best-first": json.dumps(BEST_FIRST)}
 
 
 def page(experiment_id: str | None) -> str:

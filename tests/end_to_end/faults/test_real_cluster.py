@@ -41,11 +41,11 @@ class Weights:
     name, folder = "moody", Path({folder!r})
 
     def find(self):
-        return self.folder
+        return self.folder if self.folder.exists() else Path({folder!r})
 
     fetch = find
 
-    def place(self, source, target):
+    def place(self, source, target, link):
         __import__("shutil").copytree(source, target)
 
     def use(self, folder):

@@ -8,7 +8,7 @@ import pytest
 import requests
 from servers import MlflowServer, s3_server, unreliable
 
-from tuner.store.folder import Workspace, sqlite_uri
+from tuner.store.folder import sqlite_uri
 from tuner.tracking.schema import bring_up_to_date
 
 pytestmark = pytest.mark.slow
@@ -57,21 +57,24 @@ def test_artifacts_in_s3_are_tried_before_training(rig, serve):
         assert subprocess.check_output(line, env=os.environ | aws, text=True).split() == ["21"]
 
 
-def test_each_user_registers_although_requests_fail(rig, serve):
+def test_a_login_is_asked_for_before_training_and_each_user_registers(rig, serve):
     secrets = {"MLFLOW_AUTH_ADMIN_PASSWORD": PASSWORD, "MLFLOW_FLASK_SERVER_SECRET_KEY": PASSWORD}
     server, admin = serve("--app-name", "basic-auth", **secrets), ("admin", PASSWORD)
-    api = f"{server.uri}/api/2.0/mlflow"
     arguments = rig.run("--tracking-uri", server.uri, name="anonymous")
     assert "MLFLOW_TRACKING_USERNAME" in rig.cli(*arguments, expect=2).stderr
     assert rig.fits() == []
 
-    with unreliable(server.port, every=40) as proxy:
-        for user in ("first", "second"):
-            login = {"username": user, "password": PASSWORD}
-            requests.post(f"{api}/users/create", json=login, auth=admin).raise_for_status()
-            rig.environment = {f"MLFLOW_TRACKING_{k.upper()}": v for k, v in login.items()}
-            rig.workspace = Workspace(rig.private / user)
-            rig.cli(*rig.run("--tracking-uri", proxy, name=user, trials=1))
-            assert "version 1" in rig.cli("export", user, "--register", f"of-{user}").stdout
-            run = requests.get(f"{api}/runs/get", rig.status(user)["mlflow"], auth=admin).json()
-            assert run["run"]["info"]["status"] == "FINISHED"
+    for user in ("first", "second"):
+        login = {"username": user, "password": PASSWORD}
+        create = f"{server.uri}/api/2.0/mlflow/users/create"
+        requests.post(create, json=login, auth=admin).raise_for_status()
+        rig.environment = {f"MLFLOW_TRACKING_{k.upper()}": v for k, v in login.items()}
+        rig.cli(*rig.run("--tracking-uri", server.uri, name=user, trials=1))
+        assert "version 1" in rig.cli("export", user, "--register", f"of-{user}").stdout
+
+
+def test_a_job_logs_and_registers_although_requests_fail(rig, serve):
+    with unreliable(serve().port, every=40) as proxy:
+        rig.cli(*rig.run("--tracking-uri", proxy, trials=1))
+        assert "version 1" in rig.cli("export", "job", "--register", "sales").stdout
+        rig.assert_whole(1)
