@@ -9,6 +9,7 @@ from tuner.evaluation.layout import benchmark_on, has_room_for_holdout
 from tuner.evaluation.metrics import Truth
 from tuner.evaluation.results import HoldoutResult
 from tuner.evaluation.verdict import judge, judge_band, origins_for_an_interval
+from tuner.forecast.repairs import extremes
 from tuner.store.state import JobState
 
 
@@ -38,7 +39,7 @@ def judge_holdout(
             sentences.append(result["benchmark"]["verdict"])
         else:
             sentences.append(f"{plan.benchmark_name} has no value in the holdout to compare with.")
-    sentences += [judge_band(truth, forecast), *_caveats(state)]
+    sentences += [judge_band(truth, forecast), _spikes(truth, dataset, state), *_caveats(state)]
     result["verdict"] = " ".join(filter(None, sentences))
     return result
 
@@ -50,6 +51,14 @@ def _advice(dataset: Dataset, state: JobState) -> str:
     if holdout and holdout.count < needed and has_room_for_holdout(dataset.panel, spec, needed):
         return f"A job with --holdout {needed} would have enough."
     return "That takes a longer history or a shorter horizon."
+
+
+def _spikes(truth: Truth, dataset: Dataset, state: JobState) -> str:
+    series, rows = np.unique(truth.rows, return_inverse=True)
+    found = extremes(dataset.panel.only(series), state.plan.setup)
+    firsts = {row: truth.origins[rows == row].min() for row in found}
+    count = sum(column >= firsts[row] for row in found for column in found[row])
+    return f"The score includes {count:,} isolated extreme value(s)." if count else ""
 
 
 def _caveats(state: JobState) -> Iterator[str]:
