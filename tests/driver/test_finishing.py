@@ -17,7 +17,7 @@ PLAIN = {name: value for name, value in SHOPS.items() if name != "known"}
 
 def test_a_calibrated_ensembles_export_gives_what_was_scored(tuned, tmp_path):
     data = shop_sales()
-    finisher, model, _ = tuned(data, **SHOPS)
+    finisher, model, _ = tuned(data, **PLAIN)
     assert len(model.members) > 1
     assert any(factor != 1 for factor in model.fitted.recipe.finish.widening)
     # The same recipe, fitted on the data before the holdout, must give the holdout's forecasts.

@@ -72,17 +72,17 @@ def test_bounds_come_from_a_pile_up_or_the_user_and_yield_to_newer_data(tuned):
 def rentals(days):
     """Three times as many in summer as in winter, a dip at Christmas, and 30% more each year."""
     dates = pd.date_range("2021-01-01", periods=days)
-    season = 1 - 0.5 * np.cos(2 * np.pi * (dates.dayofyear - 15) / 365)
+    season = 1 - 0.5 * np.cos(2 * np.pi * (dates.day_of_year - 15) / 365)
     dip = np.where((dates.month == 12) & (dates.day > 21), 0.5, 1)
     return (3000 * 1.3 ** (np.arange(days) / 365) * season * dip).to_numpy()
 
 
 @pytest.mark.parametrize(("horizon", "holdout"), [(90, None), (365, 0)])
 def test_two_years_of_days_keep_their_yearly_cycle(tuned, horizon, holdout):
-    expected = rentals(730 + horizon)
-    y = expected[:730] * np.random.default_rng(0).lognormal(0, 0.15, 730)
+    expected = rentals(731 + horizon)
+    y = expected[:731] * np.random.default_rng(0).lognormal(0, 0.15, 731)
     forecast = tuned(daily(y, "2021-01-01"), horizon=horizon, holdout=holdout)[1].predict()
-    months = forecast.assign(truth=expected[730:]).groupby(forecast.ds.dt.month)
+    months = forecast.assign(truth=expected[731:]).groupby(forecast.ds.dt.month)
     assert (months.forecast.mean() / months.truth.mean()).between(0.7, 1.3).all()
 
 
