@@ -11,7 +11,6 @@ from numpy import nan
 from numpy.testing import assert_array_equal
 
 from tuner.data import Dataset, Schema, limits, read_history, write_table
-from tuner.data.formats.frames import as_pandas
 from tuner.errors import InputError
 
 
@@ -237,7 +236,7 @@ def test_other_frames_are_read_as_pandas_ones_are(read, shops, kind):
     frame, options = shops
     polars = pl.from_pandas(frame).with_columns(pl.col("day").cast(pl.Date))
     other = {"polars": polars, "lazy": polars.lazy(), "arrow": polars.to_arrow()}[kind]
-    dataset = read(as_pandas(other), **options)
+    dataset = read(other, **options)
     assert dataset.digest() == read(frame, **options).digest()
     assert dataset.future_template()["shop"].tolist() == [9, 9, 10, 10]
 
