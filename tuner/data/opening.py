@@ -127,7 +127,7 @@ def _in_words(closed: np.ndarray, grid: Grid) -> str:
     by_day = closed.reshape(7, -1)
     days = by_day.all(axis=1)
     nightly = by_day[~days].all(axis=0)
-    parts = [f"on {day_name[day]}s" for day in range(7) if days[day]]
+    parts = [f"on {day_name[day]}s" for day in np.flatnonzero(days).tolist()]
 
     def clock(slot: int) -> str:
         return "{:02}:{:02}".format(*divmod(slot * _slot(grid) // MINUTE, 60))
