@@ -53,7 +53,7 @@ def add_covariates(table: Table, source: Source) -> None:
             table.add_change(unit * (_coarse(change) if is_price else change), 0)
         if not is_price:  # a price's own value would tell the series and the date
             _add_known_values(table, source, known)
-        if rank < MOST_SLOPES and source.params.get("slopes", 1):
+        if rank < MOST_SLOPES:
             _add_own_response(table, source, known, is_price)
     for column in weights["past"]:
         past = Running(carry_forward(panel.past[..., column]))

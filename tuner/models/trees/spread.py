@@ -9,25 +9,30 @@ import numpy as np
 
 from tuner.models.trees.boosting import Boosting, log_size, squared
 from tuner.models.trees.rows import Rows
+from tuner.models.trees.table import Source
 from tuner.panel import Arrays
 
 LEVELS = np.concatenate([[0.001, 0.005], np.arange(1, 100) / 100, [0.995, 0.999]])
 ROUNDS = 30
 SETTINGS = {"num_leaves": 8, "learning_rate": 0.2, "feature_fraction": 0.5}
+LEAF_TARGETS = 10  # at a horizon of 1; further ahead, neighbouring errors are more alike
 ZERO_GROUPS = 8  # by the chance of a zero; each has its own shape
 
 
-def fit(data: lightgbm.Dataset, rows: Rows, errors: np.ndarray, has_zeros: bool) -> Arrays:
-    """The errors of the withheld rows tell by how much the others flatter the model."""
-    withheld, count = rows.is_withheld, len(errors)
+def fit(
+    data: lightgbm.Dataset, rows: Rows, before: np.ndarray, errors: np.ndarray, source: Source
+) -> Arrays:
+    """`before` are the linear start's errors, and `errors` those that the trees left of them."""
+    count, horizon = len(errors), source.setup.horizon
     typical = np.average(np.abs(errors), weights=rows.weight) + 1e-9
-    width = Boosting(data, SETTINGS | {"min_data_in_leaf": max(count // 50, 20)})
-    width.grow(log_size(np.abs(errors) / typical, np.where(withheld, 0.0, 1.0)), ROUNDS)
+    leaf_size = np.clip(LEAF_TARGETS * np.sqrt(horizon) / rows.targets, 0.02, 0.25) * count
+    width = Boosting(data, SETTINGS | {"min_data_in_leaf": int(leaf_size) + 1})
+    width.grow(log_size(np.abs(errors) / typical, np.where(rows.is_withheld, 0.0, 1.0)), ROUNDS)
     errors = errors / np.exp(width.scores)
-    if withheld.any():
-        seen, unseen = (np.abs(errors[part]).mean() for part in (~withheld, withheld))
-        errors[~withheld] *= max(unseen / (seen + 1e-9), 1)
-    if not has_zeros or rows.is_zero.all():
+    errors[~rows.is_withheld] *= _flattery(before, errors, rows.is_withheld)
+    # The withheld rows lie among the others, and in a short series that flatters them too.
+    errors *= 1 + min(2 * horizon / rows.targets, 0.5)
+    if not source.weights["has_zeros"] or rows.is_zero.all():
         return {"width": width.packed(), "shape": np.quantile(errors, LEVELS)[None]}
 
     zeros = Boosting(data, SETTINGS | {"min_data_in_leaf": max(count // 200, 20)})
@@ -40,6 +45,17 @@ def fit(data: lightgbm.Dataset, rows: Rows, errors: np.ndarray, has_zeros: bool)
         "chances": np.array([zeros.scores[group].mean() for group in groups]),
         "shape": np.array([np.quantile(errors[group], LEVELS) for group in groups]),
     }
+
+
+def _flattery(before: np.ndarray, errors: np.ndarray, is_withheld: np.ndarray) -> float:
+    """How much larger errors are where the trees have not been, unless that time was just harder."""
+    if not is_withheld.any():
+        return 1
+    excess, hardness = (
+        np.abs(values[is_withheld]).mean() / (np.abs(values[~is_withheld]).mean() + 1e-9)
+        for values in (errors, before)
+    )
+    return float(max(excess / max(hardness, 1), 1))
 
 
 def offsets(weights: Arrays, scores: Arrays, levels: np.ndarray, is_median: bool) -> np.ndarray:

@@ -45,21 +45,19 @@ class TreeTrainer:
         rng = np.random.default_rng(setup.seed)
         source = _source(self.panel, params, setup, rng)
         rows = Rows.drawn(source, rng)
-        start, unseen = linear.fit(rows, setup)
-        errors = rows.z - linear.predict(rows.x, start, setup)
+        start, held_out = linear.fit(rows, setup)
+        errors, unseen = rows.z - linear.predict(rows.x, start, setup), rows.z - held_out
         data = binned(rows.x, self.panel.groups.shape[1] if params["ids"] else 0)
-        trees, left = self._boost(data, rows, errors, rows.z - unseen)
-        bands = spread.fit(data, rows, left, bool(source.weights["has_zeros"]))
-        # The withheld rows lie among the others, and in a short series that still flatters them.
-        bands["shape"] *= 1 + min(2 * setup.horizon / rows.targets, 0.5)
-        return source.weights | start | trees | bands
+        trees, left = self._boost(data, rows, errors, unseen)
+        return source.weights | start | trees | spread.fit(data, rows, unseen, left, source)
 
     def _boost(
         self, data: lightgbm.Dataset, rows: Rows, errors: np.ndarray, unseen: np.ndarray
     ) -> tuple[Arrays, np.ndarray]:
         """The trees, and the errors that were left before they saw the withheld rows.
 
-        Those rows say when to stop, and how much of the trees' correction to believe.
+        Those rows say when to stop, and how much of the trees' correction to believe. `errors`
+        are the linear start's, and `unseen` are what they would be without each row's own fold.
         """
         trees, withheld = Boosting(data, self._settings(rows)), rows.is_withheld
         wants_mean, rounds = self.setup.wants_mean, self.params["rounds"]
@@ -79,7 +77,7 @@ class TreeTrainer:
             if len(losses) - np.argmin(losses) > PATIENCE:
                 break
         share = (1 + 3 * min(SHARES, key=loss)) / 4  # one fold is too little to rule the trees out
-        left = np.where(withheld, unseen, errors) - share * trees.scores
+        left = unseen - share * trees.scores
         late = round(len(losses) * CHECK_EVERY * LATE_SHARE / (1 - LATE_SHARE))
         trees.grow(objective(rows.weight), late)
         return {"trees": trees.packed(), "share": np.array(share)}, left
