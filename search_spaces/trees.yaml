@@ -1,6 +1,7 @@
 trees:
   transform: [none, sqrt, log]
   calendar: [year, all, short, none]
+  last_year: [true, false]
   ids: [false, true]
   recency: {min: 0.0, max: 4.0}
   rows: {min: 4000, max: 120000, log: true}
@@ -11,10 +12,11 @@ trees:
   feature_share: {min: 0.2, max: 0.8}
   random_splits: [false, true]
   starts:  # the later ones are variations on the first
-    - {transform: none, calendar: year, ids: false, recency: 1.0, rows: 16000, rounds: 200,
-       learning_rate: 0.1, leaves: 31, leaf_size: 15, feature_share: 0.5, random_splits: false}
+    - {transform: none, calendar: year, last_year: true, ids: false, recency: 1.0, rows: 16000,
+       rounds: 200, learning_rate: 0.1, leaves: 31, leaf_size: 15, feature_share: 0.5,
+       random_splits: false}
     - {transform: log, calendar: all, recency: 0.5, leaves: 24, feature_share: 0.4}
-    - {transform: sqrt, calendar: short, recency: 2.0, rows: 10000, leaves: 10, leaf_size: 30,
-       learning_rate: 0.07}
+    - {transform: sqrt, calendar: short, last_year: false, recency: 2.0, rows: 10000, leaves: 10,
+       leaf_size: 30, learning_rate: 0.07}
     - {calendar: all, ids: true, recency: 0.3, rows: 36000, rounds: 300, leaves: 48, leaf_size: 8,
        feature_share: 0.35, learning_rate: 0.12, random_splits: true}

@@ -50,7 +50,7 @@ def test_each_holiday_gets_its_own_effect_and_a_new_one_gets_the_usual() -> None
     effect = columns(shops(), "holidays")[0, :, 0]
     assert effect[column(CLOSED[-1])] < -4
     assert abs(effect[column(OPEN[-1])]) < 0.5
-    assert -3 < effect[column(UNSEEN[0])] < -1
+    assert 0.3 < effect[column(UNSEEN[0])] / effect[column(CLOSED[-1])] < 0.7
     assert np.count_nonzero(effect) == 6
 
 

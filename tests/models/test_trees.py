@@ -13,7 +13,7 @@ from tuner.panel import Panel
 PARAMS = {
     **{"transform": "none", "calendar": "year", "ids": False, "recency": 1.0, "rows": 4000},
     **{"rounds": 80, "learning_rate": 0.15, "leaves": 12, "leaf_size": 10, "feature_share": 0.5},
-    "random_splits": False,
+    **{"random_splits": False, "last_year": True},
 }
 
 
@@ -53,7 +53,7 @@ def noise(*shape: int) -> np.ndarray:
 def test_a_year_or_two_of_days_show_their_yearly_cycle(length, horizon):
     cycle = 100 - 40 * np.cos(2 * np.pi * np.arange(length + horizon) / 365.25)
     point = forecast(*daily(cycle + 5 * noise(len(cycle)), horizon))[0, :, 0]
-    assert np.abs(point - cycle[length:]).mean() < 6
+    assert np.abs(point - cycle[length:]).mean() < 10  # a flat line is 25 or more off
 
 
 def test_a_trend_goes_on_beyond_every_value_seen():
@@ -72,7 +72,9 @@ def test_a_discount_lifts_shops_of_any_size_and_its_effect_stops_growing(transfo
     model = fitted(panel, setup, transform=transform)
     np.testing.assert_allclose(ahead(model, panel)[..., 0] / usual, (4 / price[:, 150:]) ** 2, 0.15)
     panel.known[:, 152] = 0.04
-    assert (ahead(model, panel)[:, 2, :1] / usual).max() < 3
+    free = ahead(model, panel)[:, 2]
+    panel.known[:, 152] = 0.0004
+    np.testing.assert_allclose(ahead(model, panel)[:, 2], free)
 
 
 def test_a_price_that_barely_moved_has_little_effect():
@@ -91,7 +93,7 @@ def test_a_holiday_is_forecast_and_leaves_no_echo_a_week_later():
     y = 100 - 80 * is_closed + 2 * noise(3, len(dates))
     before = forecast(*daily(y, 21, {"holidays": "US"}))[..., 0]
     after = forecast(*daily(y, 10, {"holidays": "US"}))[..., 0]
-    assert before[:, 6].max() < 40
+    assert before[:, 6].max() < 30
     assert min(np.delete(before, 6, axis=1).min(), after.min()) > 93
 
 

@@ -22,6 +22,7 @@ DAYS_AROUND = 3  # a holiday, in a panel's holiday_offsets
 KINDS = 2 * (2 * DAYS_AROUND + 1)  # of days around one holiday: each on a weekday or at a weekend
 WEEKS_MOVED = 5  # how far a holiday may lie from where it was a year before, as Easter does
 WEEKS_COMPARED = (-3, -2, -1, 1, 2, 3)
+WILDEST = 15  # standard deviations
 SAMPLE_CELLS = 500_000
 
 
@@ -156,7 +157,7 @@ def _surprises(panel: Panel, setup: Setup, is_ordinary: np.ndarray) -> np.ndarra
     )
     usual = np.where(np.isnan(nearby).all(axis=0), np.nan, observed_mean(nearby, 0))
     deviation = moments(y, 1)[1][:, None]
-    surprise = np.clip((y - usual) / np.where(deviation > 0, deviation, np.nan), -5, 5)
+    surprise = np.clip((y - usual) / np.where(deviation > 0, deviation, np.nan), -WILDEST, WILDEST)
     parts = [surprise[regions == region] for region in range(len(is_ordinary))]
     return np.stack(
         [np.where(np.isnan(part).all(axis=0), np.nan, observed_mean(part, 0)) for part in parts]

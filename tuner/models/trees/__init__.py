@@ -11,6 +11,7 @@ from tuner.family import (
     Trainer,
     Traits,
 )
+from tuner.models.calendar import WEEKS
 from tuner.panel import Arrays, Panel
 
 
@@ -23,7 +24,9 @@ def _cost(params: Params, size: DataSize) -> Cost:
 
 
 def _narrow(shape: Shape) -> dict[str, Narrowing]:
+    has_years = WEEKS <= shape.setup.year <= shape.size.length
     return {
+        "last_year": Narrowing(only=None if has_years else False),
         "calendar": Narrowing(only=None if shape.has_calendar else "none"),
         "transform": Narrowing(only="none" if shape.setup.wants_mean else None),
         "ids": Narrowing(only=False if shape.size.series == 1 else None),

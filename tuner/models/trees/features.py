@@ -33,11 +33,11 @@ def table_of(source: Source, points: Points) -> Table:
         table.add_change(points.recent(changes, span))
     if spans.cycle > 1:
         table.add_change(points.recent(_changes(y, y, spans.cycle), 2 * spans.level))
-    _add_trend(table, source)
+    known_course = _add_course_of_years(table, source) if spans.years else np.zeros(())
+    _add_trend(table, source, known_course)
     for period in spans.periods:
         _add_profile(table, source, period)
     if spans.years:
-        _add_course_of_years(table, source)
         _add_peaks_of_years(table, source)
     add_covariates(table, source)
     return table
@@ -67,9 +67,8 @@ def _add_levels(table: Table, source: Source, last: np.ndarray) -> None:
     table.add_change(median_of(latest) - level, 0)
     table.add_change(np.fmax.reduce(latest) - level)
     table.add_change(np.fmin.reduce(latest) - level)
-    for span in sorted({spans.cycle, 2 * spans.level, 4 * spans.level, spans.long}):
-        if span not in (1, spans.level):
-            table.add_change(points.recent(y, span) - level, 0)
+    if spans.cycle not in (1, spans.level):
+        table.add_change(points.recent(y, spans.cycle) - level, 0)
     if source.weights["has_zeros"]:
         zeros = Running(np.where(np.isnan(y.values), np.nan, y.values == 0))
         table.add(points.recent(zeros, spans.level))
@@ -79,16 +78,26 @@ def _add_levels(table: Table, source: Source, last: np.ndarray) -> None:
         table.add_change(level)
 
 
-def _add_trend(table: Table, source: Source) -> None:
-    """The recent slope carried to the target's cycle, less what its unsteadiness explains."""
-    points, spans = table.points, source.spans
-    span, cycle = spans.level, spans.cycle
-    rises = -np.diff(points.recent(source.ordinary, span, span * (one_to(CYCLES) - 1)), axis=0)
+def _add_trend(table: Table, source: Source, known_course: np.ndarray) -> None:
+    """How the level has moved, and its slope carried on, less what its unsteadiness explains.
+
+    Where earlier years give the course ahead, only the departure from them counts. Otherwise
+    a model that learned to follow the slope in the first year would add the season twice.
+    """
+    points, spans, y = table.points, source.spans, source.ordinary
+    span, cycle, back = spans.level, spans.cycle, source.setup.year * one_to(spans.years)
+    for longer in (2 * span, 4 * span, spans.long):
+        now = points.recent(y, longer) - table.level
+        then = points.recent(y, longer, back) - points.recent(y, span, back)
+        is_covered = ~np.isnan(points.recent(y, span, back + longer - span))
+        then = either(mean_of(np.where(is_covered, then, np.nan)), now)
+        table.add_change(now - known_course * then, 0)
+    rises = -np.diff(points.recent(y, span, span * (one_to(CYCLES) - 1)), axis=0)
     rise = mean_of(rises)
     doubt = ratio(mean_of((rises - rise) ** 2), (~np.isnan(rises)).sum(axis=0) - 1)
     slope = np.nan_to_num(rise * np.maximum(1 - ratio(doubt, rise**2), 0)) / span
     ahead = points.steps // cycle * cycle + (span + cycle) / 2
-    table.add_change(slope * ahead, 0.6 * (1 - spans.trust_in_years))
+    table.add_change(slope * ahead * (1 - known_course), 0.6)
 
 
 def _add_profile(table: Table, source: Source, period: int) -> None:
@@ -121,8 +130,11 @@ def _add_profile(table: Table, source: Source, period: int) -> None:
             table.add_change(points.recent(y, span) - means[0] - mean_of(before), 0)
 
 
-def _add_course_of_years(table: Table, source: Source) -> None:
-    """How the series moved from the origin's dates to the target's in earlier years."""
+def _add_course_of_years(table: Table, source: Source) -> np.ndarray:
+    """How the series moved from the origin's dates to the target's in earlier years.
+
+    Returns how far that is relied on at each point, from 0 to 1.
+    """
     points, spans, y, year = table.points, source.spans, source.ordinary, source.setup.year
     width = max(spans.level // spans.cycle // 2 * spans.cycle, spans.cycle, 3)
     width = min(width, -(-year // (12 * spans.cycle)) * spans.cycle)
@@ -141,7 +153,8 @@ def _add_course_of_years(table: Table, source: Source) -> None:
     span = min(4 * spans.level, year)
     lasting = points.recent(y, span) - mean_of(points.recent(y, span, back))
     table.add_change(gain - lasting, -0.5 * spans.trust_in_years)
-    table.add_change(points.recent(y, year) - table.level, 0)
+    table.add_change(np.where(np.isnan(course), np.nan, points.recent(y, year) - table.level), 0)
+    return spans.trust_in_years * ~np.isnan(around[0])
 
 
 def _add_peaks_of_years(table: Table, source: Source) -> None:

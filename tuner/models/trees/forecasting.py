@@ -21,7 +21,7 @@ CHUNK_CELLS = 1_000_000  # of history
 class TreeForecaster:
     def __init__(self, weights: Arrays, params: Params, setup: Setup) -> None:
         self.weights, self.params, self.setup = weights, effective(params, setup), setup
-        self.context = Spans(setup, int(weights["length"])).context
+        self.context = Spans(setup, int(weights["length"]), params["last_year"]).context
         names = weights.keys() & {"trees", "width", "zeros"}
         self.boosters = {name: unpacked(weights[name]) for name in names}
 

@@ -48,7 +48,7 @@ def fit(
 
 
 def _flattery(before: np.ndarray, errors: np.ndarray, is_withheld: np.ndarray) -> float:
-    """How much larger errors are where the trees have not been, unless that time was just harder."""
+    """How much larger the withheld errors are, beyond what a harder stretch of time explains."""
     if not is_withheld.any():
         return 1
     excess, hardness = (

@@ -25,7 +25,7 @@ class Source:
 
     @cached_property
     def spans(self) -> Spans:
-        return Spans(self.setup, int(self.weights["length"]))
+        return Spans(self.setup, int(self.weights["length"]), self.params["last_year"])
 
     @cached_property
     def holidays(self) -> np.ndarray | None:

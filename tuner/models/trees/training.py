@@ -118,7 +118,7 @@ def _source(panel: Panel, params: Params, setup: Setup, rng: np.random.Generator
         "has_zeros": np.array((y == 0).sum() > MANY_ZEROS * counts.sum() and not (y < 0).any()),
     }
     inputs = ["holidays"]
-    if params["calendar"] in ("year", "all") and Spans(setup, panel.length).years:
+    if params["calendar"] in ("year", "all") and Spans(setup, panel.length, reads_years=True).years:
         inputs.append("day_of_year")
     if params["calendar"] == "all":
         inputs.append("day_of_month")

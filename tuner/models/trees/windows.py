@@ -18,6 +18,7 @@ class Spans:
 
     setup: Setup
     length: int
+    reads_years: bool
 
     @cached_property
     def cycle(self) -> int:
@@ -45,7 +46,7 @@ class Spans:
     @cached_property
     def years(self) -> int:
         year = self.setup.year
-        years = min(self.length // year, MOST_YEARS) if year >= WEEKS else 0
+        years = min(self.length // year, MOST_YEARS) if self.reads_years and year >= WEEKS else 0
         # A few days ahead, a single earlier year misleads more than it tells.
         return years if years > 1 or self.setup.horizon > year / 100 else 0
 
@@ -56,7 +57,7 @@ class Spans:
 
     @property
     def context(self) -> int:
-        years = self.years * self.setup.year + 4 * self.level
+        years = self.years * self.setup.year + self.long
         longest = max(self.long + self.cycle, CYCLES * max(self.periods, default=0), years)
         return longest + steps_in(self.setup, 7 * WEEKS_MOVED)
 
