@@ -1,5 +1,6 @@
 import os
 import runpy
+import signal
 import sys
 import tempfile
 from pathlib import Path
@@ -18,6 +19,8 @@ os.environ.update(QUIET, TUNER_TEST_OUTBOUND=str(OUTBOUND))
 os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(GUARD), os.getenv("PYTHONPATH")]))
 os.environ["TUNER_CHRONOS_WEIGHTS"] = str(Path(_scratch.name, "none"))  # cached or not
 os.environ.pop("TUNER_WORKSPACE", None)
+# A background shell ignores Ctrl-C, and the commands under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 runpy.run_path(str(GUARD / "sitecustomize.py"))
 
 

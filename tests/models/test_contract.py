@@ -14,6 +14,8 @@ CASES = {
     "adjusted": ("mlp", {"scaler": "adjusted"}),
     "wide-informer": ("informer", {"width": 64, "factor": 1, "lookback": 28}),
     "log-mean": ("hierarchical", {"transform": "log1p", "metric": "rmse"}),
+    "trees-mean": ("trees", {"metric": "rmse", "ids": True}),
+    "trees-log": ("trees", {"transform": "log", "calendar": "all"}),
     "example": (str(EXAMPLE), {}),
 }
 

@@ -14,7 +14,7 @@ from tuner.store.events import Event, adapter
 from tuner.store.state import JobState
 from tuner.system.files import DISK_FULL, is_disk_full
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Record:
