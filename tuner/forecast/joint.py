@@ -37,7 +37,7 @@ def learn(
     named = {ALL_SERIES: np.zeros(len(y), int), **groupings}
     groups = {name: _numbered(origins, codes) for name, codes in named.items()}
     several = [name for name, found in groups.items() if found.max() + 1 < len(y)]
-    times, horizon = len(np.unique(origins)), y.shape[1]
+    times, horizon = np.unique(origins, return_inverse=True)[1], y.shape[1]
     steps, series = [], {name: list[tuple]() for name in several[: MOST_GROUPINGS + 1]}
     for length in sorted({min(2**power, horizon) for power in range(horizon.bit_length() + 1)}):
         terms, actual = (
@@ -47,7 +47,8 @@ def learn(
         steps.append((length, *_fitted(terms, actual, times, None)))
         for name, found in series.items():
             together = terms.grouped(groups[name]), group_sums(actual, groups[name])
-            found.append((length, *_fitted(*together, times, steps[-1][1])))
+            member = np.unique(groups[name], return_index=True)[1]
+            found.append((length, *_fitted(*together, times[member], steps[-1][1])))
     links = {name: Link(*zip(*found, strict=True)) for name, found in series.items()}
     return JointErrors(corrections, Link(*zip(*steps, strict=True)), links)
 
@@ -98,11 +99,11 @@ def _tail_factors(tail: Tail, y: np.ndarray, size: np.ndarray) -> tuple[float, .
 
 
 def _fitted(
-    terms: Terms, actual: np.ndarray, times: int, steps: float | None
+    terms: Terms, actual: np.ndarray, times: np.ndarray, steps: float | None
 ) -> tuple[float, float]:
-    """The correlation whose quantiles have the least pinball loss, and the evidence for it.
+    """A correlation, judged by the pinball loss of its quantiles, and the evidence for it.
 
-    It is that between series if the one between `steps` is given.
+    It is that between series if the one between `steps` is given. `times` number the rows' origins.
     """
     usable = np.flatnonzero(terms.deviation > 0)
     if not len(usable):
@@ -111,6 +112,21 @@ def _fitted(
     terms, tried = terms.only(chosen), CORRELATIONS[:, None]
     both = (tried, 0.0) if steps is None else (steps, tried)
     miss = actual.ravel()[chosen, None] - terms.quantiles(normal_scores(LEVELS), *both)
-    loss = (miss * (LEVELS - (miss < 0)) / terms.deviation[:, None]).sum(axis=(1, 2))
+    loss = (miss * (LEVELS - (miss < 0)) / terms.deviation[:, None]).sum(axis=2)
+    origins = np.unique(times[chosen // actual.shape[1]], return_inverse=True)[1]
+    best = _largest_plausible(group_sums(loss.T, origins))
     # Sums from one origin share their shocks, so they count for less than separate origins do.
-    return float(CORRELATIONS[loss.argmin()]), float(np.sqrt(times * len(usable)))
+    return float(CORRELATIONS[best]), float(np.sqrt((origins.max() + 1) * len(usable)))
+
+
+def _largest_plausible(losses: np.ndarray) -> int:
+    """Of (origins, correlations), the last column within one standard error of the best.
+
+    The folds chose the model, and calm ones say little of rough times, so doubt widens a sum.
+    """
+    best = int(losses.sum(axis=0).argmin())
+    if len(losses) < 2:
+        return best
+    extra = losses[:, best:] - losses[:, best, None]
+    is_worse = extra.mean(axis=0) > extra.std(axis=0, ddof=1) / np.sqrt(len(losses))
+    return best + int(np.append(is_worse, True).argmax()) - 1 if extra.any() else best
