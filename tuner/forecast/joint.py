@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tuner.forecast.calibration import NARROWEST
 from tuner.forecast.marginals import Corrections, Marginals, Tail, normal_scores
 from tuner.forecast.sums import (
     ALL_SERIES,
@@ -33,6 +34,7 @@ def learn(
     seen = ~np.isnan(y)
     corrections = _corrections(marginals, y, origins)
     cumulants = replace(marginals, corrections=corrections).cumulants()
+    y = _at_full_size(y, *cumulants[:2])
 
     named = {ALL_SERIES: np.zeros(len(y), int), **groupings}
     groups = {name: _numbered(origins, codes) for name, codes in named.items()}
@@ -51,6 +53,14 @@ def learn(
             found.append((length, *_fitted(*together, times[member], steps[-1][1])))
     links = {name: Link(*zip(*found, strict=True)) for name, found in series.items()}
     return JointErrors(corrections, Link(*zip(*steps, strict=True)), links)
+
+
+def _at_full_size(y: np.ndarray, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """Errors that were smaller than forecast are enlarged, or calm times would hide their links."""
+    total = np.where(np.isnan(y), 0, variance).sum(axis=1)
+    squares = np.nansum((y - mean) ** 2, axis=1)[total > 0] / total[total > 0]
+    size = np.sqrt(squares.clip(0, LARGEST_MISS).mean()) if squares.any() else 1
+    return mean + (y - mean) / np.clip(size, NARROWEST, 1)
 
 
 def _numbered(origins: np.ndarray, codes: np.ndarray) -> np.ndarray:
@@ -115,8 +125,9 @@ def _fitted(
     loss = (miss * (LEVELS - (miss < 0)) / terms.deviation[:, None]).sum(axis=2)
     origins = np.unique(times[chosen // actual.shape[1]], return_inverse=True)[1]
     best = _largest_plausible(group_sums(loss.T, origins))
-    # Sums from one origin share their shocks, so they count for less than separate origins do.
-    return float(CORRELATIONS[best]), float(np.sqrt((origins.max() + 1) * len(usable)))
+    # Sums from one origin share their shocks, so together they count for two at most.
+    count = origins.max() + 1
+    return float(CORRELATIONS[best]), float(min(np.sqrt(count * len(usable)), 2 * count))
 
 
 def _largest_plausible(losses: np.ndarray) -> int:
