@@ -27,8 +27,8 @@ informer:
        heads: 1, feed_forward: 64, factor: 3, decoder_share: 0.25, dropout: 0.05,
        learning_rate: 6.0e-3, weight_decay: 0.2, batch_size: 64, steps: 350, recency: 0.5}
     - {year: both}
-    - {year: last_year, periods: 4, width: 16, feed_forward: 32, learning_rate: 3.0e-3,
-       weight_decay: 1.5, steps: 120, recency: 0.0}
+    - {year: last_year, scaler: mean, lookback: 8*season, periods: 4, width: 16, feed_forward: 32,
+       learning_rate: 3.0e-3, weight_decay: 1.5, steps: 120, recency: 2.0}
     - {scaler: seasonal, lookback: 8*season, patch: season, period: week, periods: 8, dropout: 0.0,
        steps: 700, recency: 1.0, calendar: none}
     - {scaler: adjusted, lookback: season, periods: 8, weight_decay: 1.5, steps: 200, recency: 1.0,

@@ -20,8 +20,8 @@ mlp:
     - {lookback: 2*season, period: season, periods: 12, width: 128, layers: 2, dropout: 0.2,
        learning_rate: 4.0e-3, weight_decay: 0.2, batch_size: 128, steps: 700, recency: 0.5}
     - {year: both}
-    - {year: last_year, layers: 1, periods: 4, learning_rate: 2.0e-3, weight_decay: 1.5, steps: 200,
-       recency: 0.0}
+    - {year: last_year, scaler: mean, lookback: 8*season, layers: 1, periods: 4,
+       learning_rate: 2.0e-3, weight_decay: 1.5, steps: 200, recency: 2.0}
     - {layers: 1, periods: 4, learning_rate: 2.0e-3, weight_decay: 1.5, steps: 200, recency: 0.0}
     - {scaler: mean, lookback: season, periods: 20, dropout: 0.05, learning_rate: 7.0e-3,
        weight_decay: 0.05, batch_size: 64, steps: 800, embed_ids: true}

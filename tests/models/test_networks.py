@@ -54,7 +54,7 @@ def test_an_early_start_follows_the_year_out_of_a_dip(model):
     frame, truth = rentals()
     panel, starts, setup = planned(model, frame, horizon=90)
     params = next(start for start in starts[:3] if start["year"] == "last_year")
-    forecast = fitted(model, panel, params | BRIEF, setup)
+    forecast = fitted(model, panel, params, setup)
     error = np.abs(forecast(panel, 730) / truth - 1).mean()
     assert error < 0.2  # a flat line misses by 0.57
     recent = panel.between(730 - forecast.context, 730)

@@ -8,6 +8,7 @@ from tuner.family import Params, Setup
 from tuner.models import calendar
 from tuner.panel import Arrays, Panel
 
+LAST_YEAR_AT_FIRST = 0.8  # the weight of its level, until training finds a better one
 WAVES = {"day_of_month": ("M", (1,)), "day_of_year": ("Y", (1, 2))}  # period and harmonics
 YEAR_INPUTS = {
     "none": (),
@@ -49,13 +50,13 @@ def with_trailing_mean(values: np.ndarray, span: int) -> np.ndarray:
     return np.stack([values, mean], axis=2, dtype=np.float32)
 
 
-def last_year_curves(window: Tensor, span: int) -> Tensor:
-    """(B, 2, steps): how last year's level moved from the origin on, and the detail around it.
+def last_year_curves(window: Tensor, origin: int, span: int) -> Tensor:
+    """(B, 2, steps): last year's level less that just before `origin`, and the detail around it.
 
-    `window` is (B, 1 + steps, 2) of `with_trailing_mean`, from the step before the origin.
+    `window` is (B, steps, 2) of `with_trailing_mean`.
     """
     values, means = window.unbind(2)
-    steps = window.shape[1] - 1
-    centres = torch.arange(1 + span // 2, 1 + span // 2 + steps, device=window.device)
-    level = means.index_select(1, centres.clamp_(max=steps))
-    return torch.stack([level - means[:, :1], values[:, 1:] - level], dim=1).nan_to_num_()
+    steps = window.shape[1]
+    centres = torch.arange(span // 2, span // 2 + steps, device=window.device)
+    level = means.index_select(1, centres.clamp_(max=steps - 1))
+    return torch.stack([level - means[:, origin - 1, None], values - level], dim=1).nan_to_num_()

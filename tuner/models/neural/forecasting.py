@@ -33,8 +33,7 @@ class NeuralForecaster:
     def __init__(self, kind: type[Network], weights: Arrays, params: Params, setup: Setup) -> None:
         self.stats, self.setup = weights, setup
         self.network = kind(params, Sizes.of(weights, setup, output_count(setup))).eval()
-        last_year = extra_context(weights) + self.network.sizes.last_year
-        self.context = max(self.network.context, last_year)
+        self.context = self.network.context + extra_context(weights) + self.network.sizes.last_year
         for name, buffer in self.network.named_buffers():
             buffer.copy_(torch.tensor(weights[name]))
         self.network.to(setup.device)

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from tuner.family import Params, Setup
+from tuner.models.neural.dates import LAST_YEAR_AT_FIRST
 from tuner.models.neural.noise import Noise
 from tuner.models.neural.profiles import Profiles
 from tuner.models.neural.scaling import Scaled, scale_window
@@ -39,6 +40,9 @@ class Network(nn.Module):
     def scale(self, history: Tensor, batch: Batch) -> Scaled:
         if self.sizes.has_holidays:  # the lags are those of ordinary days
             history = history - batch.holidays(-self.context, 0)
+        if self.sizes.last_year:  # or a yearly dip would look like the start of a trend
+            level = batch.last_year(-self.context, self.steps)[:, 0, : self.context]
+            history = history - LAST_YEAR_AT_FIRST * level
         how = (self.lookback, self.scaler, self.sizes.season, self.steps)
         if self.scaler != "adjusted" or not self.profiles:
             return scale_window(history, *how)

@@ -6,14 +6,12 @@ import torch
 from torch import Tensor, nn
 
 from tuner.family import Params
-from tuner.models.neural.dates import last_year_curves
+from tuner.models.neural.dates import LAST_YEAR_AT_FIRST
 from tuner.models.neural.network import Dense, Inputs
 from tuner.models.neural.profiles import Profiles
 from tuner.models.neural.scaling import Scaled
 from tuner.models.neural.statistics import Sizes
 from tuner.models.neural.windows import Batch
-
-LAST_YEAR_AT_FIRST = 0.8  # the weight of last year's level, until training finds a better one
 
 
 class Ids(nn.Module):
@@ -85,9 +83,9 @@ class Guide:
                 above = scaled.base - scaled.history.mean(dim=1, keepdim=True)
                 curves.append(effect * (profiles[:, 2:3] + above[:, None] / unit))
         if self.sizes.last_year:
-            window = batch.take(batch.source.last_year, -1, self.steps)
-            curves.append((last_year_curves(window, self.sizes.last_year) / unit).clamp_(-20, 20))
-            expected.append(LAST_YEAR_AT_FIRST * curves[-1][:, :1])
+            last_year = batch.last_year(-1, self.steps)[..., 1:] / unit
+            expected.append(LAST_YEAR_AT_FIRST * last_year[:, :1])
+            curves.append(last_year.clamp(-20, 20))
         if curves:
             reading.inputs["curves"] = torch.cat(curves, dim=1)
         if expected:

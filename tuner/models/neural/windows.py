@@ -45,8 +45,8 @@ class WindowSource:
             self.regions = self._tensor(calendar.regions_of(panel)).long()
         if "last_year" in dated:
             then = (calendar.last_year(panel, setup) - centre) / spread
-            span = dates.smoothing_span(setup)
-            self.last_year = self._laid_out(dates.with_trailing_mean(then, span))
+            self.span = dates.smoothing_span(setup)
+            self.last_year = self._laid_out(dates.with_trailing_mean(then, self.span))
 
         mean, deviation = stats["static_moments"]
         self.static = self._tensor(np.clip(np.nan_to_num((panel.static - mean) / deviation), -8, 8))
@@ -119,6 +119,11 @@ class Batch:
         regions = self.source.regions.index_select(0, self.rows)
         starts = torch.add(self.origins, regions, alpha=self.source.stride)
         return self._from(starts, self.source.holidays, start, stop)
+
+    def last_year(self, start: int, stop: int) -> Tensor:
+        """(B, 2, steps) as `last_year_curves`, from a start before the origin."""
+        window = self.take(self.source.last_year, start, stop)
+        return dates.last_year_curves(window, -start, self.source.span)
 
     def at_origin(self) -> list[Tensor]:
         """The calendar, static covariates and waves of the first step forecast, where any are."""
