@@ -13,14 +13,15 @@ from tuner.jobs import submit
 from tuner.jobs.report import report_file
 from tuner.planning.space import Dimension, Space
 from tuner.report.file import is_current, path_of
-from tuner.report.holdout import Holdout
+from tuner.report.findings import Findings
 from tuner.report.importance import study
-from tuner.report.page import write_report
+from tuner.report.page import SERIES_BYTES, write_report
 from tuner.store.folder import Workspace
 from tuner.store.state import ALL_FOLDS, Trial
 
 SECTIONS = (
-    "verdict forecasts leaderboard progress hyperparameters errors calibration folds failures"
+    "outlook verdict drivers forecasts errors calibration leaderboard progress hyperparameters "
+    "folds failures"
 )
 ODD_NAMES = ("<script>alert(1)</script>", r"$\frac$ --> $5", "東京 & {{ 7 * 7 }}")
 
@@ -28,11 +29,11 @@ ODD_NAMES = ("<script>alert(1)</script>", r"$\frac$ --> $5", "東京 & {{ 7 * 7 
 class Page(HTMLParser):
     def __init__(self, text):
         super().__init__()
-        self.tags, self.sections, self.links, self.texts = set(), [], [], []
+        self.tags, self.sections, self.links, self.texts = [], [], [], []
         self.feed(text)
 
     def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
+        self.tags.append(tag)
         self.sections += [dict(attributes)["id"]] if tag == "section" else []
         self.links += [value for name, value in attributes if name.endswith(("href", "src"))]
 
@@ -52,8 +53,30 @@ def test_a_finished_job_has_a_self_contained_report(finished_job):
     assert page.sections == SECTIONS.split()
     assert finished_job.status["holdout"]["verdict"] in page.texts
     assert {"seasonal_naive", "ridge", "007", "=1+1"} <= set(page.texts)
-    assert all(link.startswith("#") for link in page.links)
+    assert not page.links
+    assert "The forecast needs future values of" in page.texts
     assert "http" not in text.replace("http-equiv", "")
+
+
+def test_the_report_opens_with_the_exported_forecast_and_scores_that_model(tmp_path):
+    data = shop_sales(days=120).drop(columns="promo")
+    data = data.assign(sales=data["sales"] * 1e6, day=data["day"].dt.tz_localize("Asia/Tokyo"))
+    options = SHOPS | {"known": None, "models": "mlp", "trials": 1, "space": {"mlp": {"steps": 5}}}
+    job = inline_job(tmp_path, data, **options)
+    texts, model = page_of(job).texts, tuner.load(job.folder.model())
+    last, total = model.predict().iloc[-1], model.predict(by=[]).iloc[0]
+    row = ["2024-05-06 00:00 +09:00", *(f"{last[c]:,.0f}" for c in ("forecast", "q10", "q90"))]
+    assert "|".join(row) in "|".join(texts)
+    assert {f"{total['forecast']:,.0f}", "60M"} <= set(texts)
+    result = job.folder.state().result
+    assert f"{result.holdout['metrics']['mae']:,.0f}" in texts
+    scores = Findings(job.folder, job.folder.state(), job.dataset).fold_scores
+    assert scores.pop("holdout") == pytest.approx(result.holdout["score"])
+    assert np.mean(list(scores.values())) == pytest.approx(result.score, rel=1e-5)
+
+    job.folder.outlook.unlink()  # as in a job of 0.2.0
+    path_of(job.folder).unlink()
+    assert "|".join(row) in "|".join(Page(report_file(job.folder).read_text()).texts)
 
 
 def test_the_command_writes_a_report_that_is_behind(finished_job, tmp_path):
@@ -86,10 +109,9 @@ def test_a_job_with_no_score_has_no_report(tmp_path):
 def test_names_and_failures_stay_text(tmp_path):
     data, models = shop_sales(shops=ODD_NAMES), write_family(tmp_path)
     page = page_of(inline_job(tmp_path, data, models=models, trials=24, space={}, **SHOPS))
-    assert "script" not in page.tags
+    assert page.tags.count("script") == 1  # our own
     for name in ODD_NAMES:
-        assert name in page.texts  # in the table
-        assert any(text.startswith(f"{name}  (rank") for text in page.texts)  # in the chart
+        assert page.texts.count(name) == 2  # over its holdout forecasts, and beside its error
     assert page.texts.count("ValueError") == 1
     assert any(re.search(r"ValueError: <b>[\d.]+</b> is too far", text) for text in page.texts)
 
@@ -118,10 +140,12 @@ def test_ten_thousand_series_stay_small_and_the_worst_comes_first(tmp_path):
         {"unique_id": np.char.add("s", ids.astype(str)), "ds": steps, "y": y.ravel()}
     )
     job = inline_job(tmp_path, data, horizon=2, folds=1, trials=1, models=write_family(tmp_path))
-    listed = [text for text in page_of(job).texts if re.fullmatch(r"s\d+", text)]
-    assert (listed[0], len(listed)) == ("s4321", 15)
-    assert path_of(job.folder).stat().st_size < 500_000
-    _, (errors, _) = Holdout.load(job.folder.holdout, job.problem.setup).ranking
+    texts = page_of(job).texts
+    listed = [text for text in texts if re.fullmatch(r"s\d+", text)]
+    assert listed[0] == listed[-15] == "s4321"  # the largest of late, and the worst
+    assert any("of the 10,000" in text for text in texts)
+    assert path_of(job.folder).stat().st_size < 1.1 * SERIES_BYTES
+    _, (errors, _) = Findings(job.folder, job.folder.state(), job.dataset).holdout.ranking
     assert errors.mean() == pytest.approx(job.folder.state().result.holdout["score"])
 
 

@@ -14,7 +14,7 @@ def report_file(folder: JobFolder) -> Path:
     if not state.ranked():
         raise ConflictError(f"job {folder.name} has no scored model yet, so it has no report")
     if not is_current(folder, state):
-        # In a process of its own, matplotlib keeps its font cache in the workspace.
+        # In a process of its own, as it may load the job's data and model.
         run_module(
             "tuner.report",
             folder.path,

@@ -1,72 +1,54 @@
-"""Draws forecasts with their bands, against the values of a series."""
+"""`Model.plot`: forecasts with their bands, as a matplotlib figure."""
 
+import io
 import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 
 from tuner.data import Dataset
 from tuner.errors import InputError
 from tuner.evaluation.metrics import band
-from tuner.report.style import (
-    BLUE,
-    INK,
-    Picture,
-    label,
-    panels,
-    short_time,
-    shortened,
-    styled,
-    thinned,
-)
+from tuner.report.chart import FEW_POINTS, history_steps
+from tuner.report.wording import band_name, times
 
 MOST_SERIES = 12
 DEFAULT_SERIES = 6
-FEW_POINTS = 40  # get a marker each
+LONGEST_TITLE = 55
 FORMATS = (".png", ".svg", ".pdf")
+INK, MUTED, BLUE = "#1f2933", "#7b8794", "#1f6fb2"
+SETTINGS: dict[Any, Any] = {
+    "text.parse_math": False,  # a series may be named "$5 to $10"
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "font.size": 9,
+    "text.color": INK,
+    "axes.edgecolor": MUTED,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": 10,
+    "axes.titlelocation": "left",
+    "xtick.color": MUTED,
+    "ytick.color": MUTED,
+    "lines.linewidth": 1.3,
+}
 
 
-def band_name(levels: tuple[float, ...]) -> str:
-    low, high = (levels[position] for position in band(levels))
-    return f"{low * 100:g}% to {high * 100:g}%"
+class Picture(Figure):
+    """A figure that a notebook shows even if pyplot was never imported."""
 
-
-def draw_forecast(
-    axes: Axes,
-    dataset: Dataset,
-    row: int,
-    start: int,
-    forecast: np.ndarray,
-    levels: tuple[float, ...],
-    title: str,
-) -> None:
-    """`forecast` is (steps, 1 + Q) from panel column `start`, with NaN where there is none."""
-    stop, context = start + len(forecast), max(len(forecast), 2 * dataset.schema.season, 12)
-    first = max(start - min(context, 4 * len(forecast) + 24), 0)
-    values = dataset.panel.y[row, first:stop]
-    shown = thinned(len(values))
-    # Without a marker, a value between two gaps would not show.
-    marker = "." if len(values) <= FEW_POINTS or np.isnan(values).mean() > 0.2 else ""
-    axes.plot(first + shown, values[shown], color=INK, linewidth=1, marker=marker, markersize=3)
-
-    shown = thinned(len(forecast))
-    columns, point, quantiles = start + shown, forecast[shown, 0], forecast[shown, 1:]
-    low, high = band(levels)
-    isolated = np.isnan(np.diff(point)).all()
-    for lower, upper in {(low, high), ((3 * low + high + 2) // 4, (low + 3 * high + 1) // 4)}:
-        edges = (columns, quantiles[:, lower], quantiles[:, upper])
-        if isolated:
-            axes.vlines(*edges, color=BLUE, alpha=0.25, linewidth=6)
-        else:
-            axes.fill_between(*edges, color=BLUE, alpha=0.17, linewidth=0)
-    marker = "." if isolated or len(point) <= FEW_POINTS else ""
-    axes.plot(columns, point, color=BLUE, marker=marker, markersize=4)
-
-    ticks = np.unique(np.linspace(first, stop - 1, 7)[1::2].round().astype(int))
-    axes.set_xticks(ticks, [short_time(time) for time in dataset.times(ticks).astype(str)])
-    axes.margins(x=0.02)
-    label(axes, title)
+    def _repr_png_(self) -> bytes:
+        image = io.BytesIO()
+        with _styled():
+            self.savefig(image, format="png")
+        return image.getvalue()
 
 
 def choose_rows(dataset: Dataset, series: list[str]) -> np.ndarray:
@@ -90,13 +72,16 @@ def plot_forecasts(
 ) -> Picture:
     """One panel for each of N series; `forecasts` is (N, horizon, 1 + Q)."""
     names, count = dataset.series_names(), len(rows)
-    with styled():
-        figure, axes = panels(count, 1 if count <= 3 else 2, 2.4)
-        for panel, row, start, forecast in zip(axes, rows, starts, forecasts, strict=True):
-            draw_forecast(panel, dataset, row, start, forecast, levels, shortened(names[row], 45))
+    across = 1 if count <= 3 else 2
+    down = -(-count // across)
+    with _styled():
+        figure = Picture(figsize=(10, 2.4 * down), layout="constrained")
+        for number, (row, start, forecast) in enumerate(zip(rows, starts, forecasts, strict=True)):
+            axes = figure.add_subplot(down, across, number + 1, title=_title(names[row]))
+            _draw(axes, dataset, row, start, forecast, levels)
         key = f"Forecast and {band_name(levels)} band"
         key += f"; {count} of {len(names):,} series" if count < len(names) else ""
-        figure.text(0.98, 0.05 / figure.get_figheight(), key, color=BLUE, ha="right")
+        figure.supxlabel(key, x=0.99, ha="right", color=BLUE, size=9)
     return figure
 
 
@@ -104,7 +89,51 @@ def save_plot(figure: Picture, file: str | os.PathLike[str]) -> None:
     if Path(file).suffix.lower() not in FORMATS:
         raise InputError(f"cannot write {file}: a plot is one of {', '.join(FORMATS)}")
     try:
-        with styled():
+        with _styled():
             figure.savefig(file, dpi=130)
     except OSError as error:
         raise InputError(f"cannot write {file}: {error.strerror}") from None
+
+
+def _draw(
+    axes: Axes,
+    dataset: Dataset,
+    row: int,
+    start: int,
+    forecast: np.ndarray,
+    levels: tuple[float, ...],
+) -> None:
+    first = max(start - history_steps(len(forecast), dataset.schema.season), 0)
+    values = dataset.panel.y[row, first:start]
+    # Without a marker, a value between two gaps would not show.
+    marker = "." if len(values) <= FEW_POINTS or np.isnan(values).mean() > 0.2 else ""
+    axes.plot(first + np.arange(len(values)), values, color=INK, lw=1, marker=marker, ms=3)
+
+    ahead = start + np.arange(len(forecast))
+    lower, upper = (forecast[:, 1 + position] for position in band(levels))
+    if len(ahead) == 1:
+        axes.vlines(ahead, lower, upper, color=BLUE, alpha=0.25, linewidth=6)
+    else:
+        axes.fill_between(ahead, lower, upper, color=BLUE, alpha=0.2, linewidth=0)
+    axes.plot(ahead, forecast[:, 0], color=BLUE, marker="." * (len(ahead) <= FEW_POINTS), ms=4)
+
+    ticks = np.unique(np.linspace(first, ahead[-1], 7)[1::2].round().astype(int))
+    axes.set_xticks(ticks, [time.replace(" ", "\n", 1) for time in times(dataset, ticks)])
+    axes.yaxis.set_major_formatter("{x:,.10g}")
+    axes.locator_params("y", nbins=4)
+    axes.margins(x=0.02)
+
+
+def _title(name: str) -> str:
+    """Cut in the middle: long names tend to differ at their ends."""
+    text = "".join(character if character.isprintable() else " " for character in name)
+    half = LONGEST_TITLE // 2
+    return text if len(text) <= LONGEST_TITLE else f"{text[:half]}…{text[-half:]}"
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with matplotlib.rc_context(SETTINGS), warnings.catch_warnings():
+        # The viewer draws an SVG's text, with fonts that matplotlib does not have.
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        yield

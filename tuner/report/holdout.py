@@ -1,19 +1,18 @@
-"""The report's views of the holdout: forecasts, errors by step and by series, and calibration."""
+"""The views of the holdout: forecasts, errors by step and by series, and calibration."""
 
 from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from tuner.data import Dataset
 from tuner.evaluation.metrics import SCALE_FREE, Truth, observed_mean
-from tuner.family import Setup
-from tuner.report.forecast import draw_forecast
-from tuner.report.style import BLUE, MUTED, WIDTH, as_svg, label, panels, shortened, thinned
+from tuner.report import wording
+from tuner.report.chart import FEW_POINTS, Axis, Chart, Plane, forecast_chart, thinned
 
-SHOWN_STEPS = 100  # of forecasts that follow each other in one panel
+SHOWN_STEPS = 100  # of forecasts that follow each other in one chart
+SHOWN_SERIES = 4
 LISTED_SERIES = 15
 
 
@@ -22,20 +21,19 @@ class Holdout:
     truth: Truth
     forecast: np.ndarray  # (N, H, 1 + Q)
     baseline: np.ndarray  # the same, of the better naive model
-    is_scaled: bool  # errors are divided by each series' own scale, as the job's metric does
-
-    @classmethod
-    def load(cls, path: Path, setup: Setup) -> "Holdout":
-        with np.load(path) as stored:
-            arrays = dict(stored)
-        forecast, baseline = arrays.pop("forecast"), arrays.pop("baseline")
-        truth = Truth(**arrays, levels=setup.levels)
-        scaled = setup.metric in SCALE_FREE and bool(truth.absolute_scale.any())
-        return cls(truth, forecast, baseline, scaled)
+    dataset: Dataset
+    metric: str
+    gap: int
 
     @property
-    def error_name(self) -> str:
-        return "mean absolute scaled error" if self.is_scaled else "mean absolute error"
+    def is_scaled(self) -> bool:
+        """Whether errors are divided by each series' own scale, as the job's metric does."""
+        several = len(self.names) > 1
+        return several and self.metric in SCALE_FREE and bool(self.truth.absolute_scale.any())
+
+    @cached_property
+    def names(self) -> list[str]:
+        return self.dataset.series_names()
 
     @cached_property
     def errors(self) -> np.ndarray:
@@ -55,52 +53,50 @@ class Holdout:
         order = np.argsort(-means[0], kind="stable")
         return rows[order], means[:, order]
 
-    def forecasts_chart(self, dataset: Dataset, names: list[str], gap: int) -> str:
-        """Series from across the ranking, so that the picture is not a flattering one."""
-        rows, _ = self.ranking
-        ranks = thinned(len(rows), 4)[::-1]
-        figure, axes = panels(len(ranks), 2 if len(ranks) == 4 else 1, 1.9)
-        for panel, rank in zip(axes, ranks, strict=True):
-            title = shortened(names[rows[rank]], 30)
-            title += f"  (rank {len(rows) - rank:,} of {len(rows):,})" if len(rows) > 1 else ""
-            origin, joined = self._joined(rows[rank])
-            draw_forecast(
-                panel, dataset, rows[rank], origin + gap, joined, self.truth.levels, title
-            )
-        return as_svg(figure)
+    def forecast_charts(self) -> list[tuple[str, int, Chart]]:
+        """Names, ranks and charts from across the ranking, so that the picture does not flatter."""
+        rows = self.ranking[0][::-1]
+        return [
+            (self.names[rows[rank]], rank + 1, self._forecast_chart(rows[rank]))
+            for rank in thinned(len(rows), SHOWN_SERIES)
+        ]
 
-    def steps_chart(self, gap: int) -> str:
-        figure, (axes,) = panels(1, 1, 3.2, WIDTH / 2)
-        shown = thinned(self.errors.shape[2])
-        marker = "." if len(shown) <= 40 else ""
-        for errors, colour in zip(observed_mean(self.errors, 1), (BLUE, MUTED), strict=True):
-            axes.plot(gap + 1 + shown, errors[shown], color=colour, marker=marker)
-        axes.set_ylim(bottom=0)
-        axes.locator_params("x", integer=True, min_n_ticks=1)
-        label(axes, self.error_name.capitalize(), "steps ahead")
-        return as_svg(figure)
+    def steps_chart(self) -> Chart:
+        errors = observed_mean(self.errors, 1)
+        steps = self.gap + 1 + np.arange(errors.shape[1])
+        plane = Plane(Axis(steps[0] - 0.5, steps[-1] + 0.5), Axis(0, 1.1 * errors.max() or 1))
+        draw = (plane.line, plane.dots) if len(steps) <= FEW_POINTS else (plane.line,)
+        styled = zip(("forecast", "reference"), errors, strict=True)
+        shapes = [shape(style, steps, values) for style, values in styled for shape in draw]
+        return Chart(shapes, plane.x.round_ticks(finest=1), plane.y.round_ticks())
 
-    def series_table(self, names: list[str]) -> dict[str, Any]:
+    def series_table(self) -> dict[str, Any]:
         rows, (errors, references) = self.ranking
         worst = zip(rows[:LISTED_SERIES], errors, references, strict=False)
         return {
             "count": len(rows),
             "beaten": int((errors < references).sum()),
-            "rows": [
-                (shortened(names[row], 60), error, reference) for row, error, reference in worst
-            ],
+            "rows": [(self.names[row], error, reference) for row, error, reference in worst],
         }
 
-    def calibration_chart(self) -> str:
+    def calibration_chart(self) -> Chart:
         """A truth that equals its quantile, as counts often do, is half below and half above."""
-        seen = self.truth.seen
+        seen, levels = self.truth.seen, 100 * np.array(self.truth.levels)
         below = (np.sign(self.forecast[seen][:, 1:] - self.truth.y[seen][:, None]) + 1) / 2
-        figure, (axes,) = panels(1, 1, 3.2, WIDTH / 2)
-        axes.plot([0, 100], [0, 100], color=MUTED, linestyle=":")
-        axes.plot(100 * np.array(self.truth.levels), 100 * below.mean(axis=0), ".-", color=BLUE)
-        axes.set(xlim=(0, 100), ylim=(0, 100))
-        label(axes, "Values below the quantile, in %", "quantile, in %")
-        return as_svg(figure)
+        plane, ends = Plane(Axis(0, 100), Axis(0, 100)), np.array([0.0, 100])
+        shapes = [
+            draw("forecast", levels, 100 * below.mean(0)) for draw in (plane.line, plane.dots)
+        ]
+        ticks = plane.x.round_ticks("%")
+        return Chart([plane.line("reference", ends, ends), *shapes], ticks, ticks)
+
+    def _forecast_chart(self, row: int) -> Chart:
+        origin, joined = self._joined(row)
+        start = origin + self.gap
+        first = max(origin - max(len(joined) // 2, 8), 0)
+        values = self.dataset.panel.y[row, first : start + len(joined)]
+        labels = partial(wording.times, self.dataset)
+        return forecast_chart(values, first, start, joined, self.truth.levels, labels)
 
     def _joined(self, row: int) -> tuple[int, np.ndarray]:
         """The first origin and the values of a series' latest forecasts that do not overlap."""

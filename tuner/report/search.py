@@ -1,30 +1,96 @@
-"""The report's views of the search: score against time, and against each hyperparameter."""
+"""The views of the search: its leaderboard, scores, hyperparameters, folds and failures."""
+
+from collections import defaultdict
+from typing import Any
 
 import numpy as np
-from matplotlib.collections import PolyCollection
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
-from tuner.planning.space import Dimension, Value
-from tuner.report.importance import Study
-from tuner.report.style import (
-    FAINT,
-    INK,
-    MUTED,
-    WIDTH,
-    as_svg,
-    label,
-    panels,
-    shortened,
-    thinned,
-)
-from tuner.store.state import JobState
+from tuner.planning.space import Dimension
+from tuner.report.chart import Axis, Chart, Plane, Tick, thinned
+from tuner.report.importance import Effect, study
+from tuner.report.wording import setting
+from tuner.store.state import ALL_FOLDS, BRIEF, ONE_FOLD, JobState, Trial
+from tuner.views import summary
 
-COLUMNS = 6
-# Inches: a parameter's cell, its plotting area, and that area's place in the cell.
-CELL = np.array([(WIDTH - 0.5) / COLUMNS, 1.45])
-AREA, INSET = CELL - (0.14, 0.65), np.array([0.55, 0.37])
-MOST_TRIALS = 250
+LEADERS = 12
+MOST_TRIALS = 250  # in the chart of one hyperparameter
+MOST_CAUSES = 20
+MOST_CHOICES = 3  # that the axis of an ordered hyperparameter names
+STAGES = {BRIEF: "after brief training", ONE_FOLD: "on the newest fold", ALL_FOLDS: "on all folds"}
+
+
+def leaderboard(state: JobState) -> list[tuple[int, dict[str, Any]]]:
+    """With their ranks: the leaders, each model's best, and whatever is in the best model."""
+    rows, models = [], set()
+    for rank, row in enumerate(summary.leaderboard(state), 1):
+        if rank <= LEADERS or row["weight"] or row["model"] not in models:
+            rows.append((rank, row))
+        models.add(row["model"])
+    return rows
+
+
+def colours(state: JobState) -> dict[str, str]:
+    """Each family's CSS class."""
+    return {family: f"c{number % 6}" for number, family in enumerate(state.plan.families)}
+
+
+def progress_chart(state: JobState) -> Chart | None:
+    """Complete trials against time, with the best so far and the best baseline."""
+    trials = [trial for trial in state.trials.values() if trial.score is not None]
+    if not trials:
+        return None
+    trials.sort(key=lambda trial: trial.elapsed or 0)
+    times, scores = np.array([(trial.elapsed, trial.score) for trial in trials], float).T
+    end, best = max(state.elapsed, times[-1], 1), np.minimum.accumulate(scores)
+    gains = np.flatnonzero(np.diff(best, prepend=np.inf))
+    scores = np.minimum(scores, max(_ceiling(scores), scores[0]))
+    baselines = [trial.score or 0 for trial in state.ranked() if trial.is_baseline][:1]
+    plane = Plane(Axis(0, 1.03 * end), Axis.around(scores, baselines))
+    shapes = [plane.line("reference", np.array([0, end]), np.full(2, b)) for b in baselines]
+    corners = np.append(times[gains], end).repeat(2)[1:-1]
+    shapes.append(plane.line("actual", corners, best[gains].repeat(2)))
+    shown = np.union1d(thinned(len(trials)), gains)
+    for family, colour in colours(state).items():
+        own = shown[[trials[position].model == family for position in shown]]
+        shapes.append(plane.dots(f"large {colour}", times[own], scores[own]))
+    return Chart(shapes, plane.x.round_ticks(" s"), plane.y.round_ticks())
+
+
+def studies(state: JobState) -> list[dict[str, Any]]:
+    """Per family, a chart of the scores against each hyperparameter."""
+    described = []
+    for family, colour in colours(state).items():
+        trials = [trial for trial in state.trials.values() if trial.model == family]
+        found = study(trials, state.plan.spaces[family])
+        charts = [(effect, _effect_chart(effect, found.scores, colour)) for effect in found.effects]
+        if charts:
+            count, stage = len(found.scores), STAGES[found.rung]
+            described.append({"family": family, "trials": count, "stage": stage, "charts": charts})
+    return described
+
+
+def folds(state: JobState, length: int) -> list[dict[str, Any]]:
+    """Each fold's dates, and its place on the data's timeline."""
+    plan = state.plan
+    spans = filter(None, (*plan.validation.folds, plan.validation.holdout))
+    return [
+        {
+            **dates,
+            "offset": fold.first / length,
+            "training": (fold.cutoff - fold.first) / length,
+            "scored": (fold.origins[-1] + plan.setup.horizon - fold.cutoff) / length,
+        }
+        for fold, dates in zip(spans, plan.fold_dates, strict=True)
+    ]
+
+
+def failures(state: JobState) -> list[tuple[str, list[Trial]]]:
+    """By kind of cause, such as `diverged` or an exception's name; the commonest first."""
+    causes = defaultdict(list)
+    for trial in (*state.trials.values(), *state.baselines.values()):
+        if trial.state == "failed":
+            causes[trial.reason.partition(":")[0]].append(trial)
+    return sorted(causes.items(), key=lambda cause: -len(cause[1]))[:MOST_CAUSES]
 
 
 def _ceiling(scores: np.ndarray) -> float:
@@ -33,79 +99,21 @@ def _ceiling(scores: np.ndarray) -> float:
     return float(min(scores.max(), max(best + 4 * (middle - best), 1.5 * best) or np.inf))
 
 
-def progress_chart(state: JobState, colours: dict[str, str], metric: str) -> str | None:
-    trials = [trial for trial in state.trials.values() if trial.score is not None]
-    if not trials:
-        return None
-    trials.sort(key=lambda trial: trial.elapsed or 0)
-    times, scores = np.array([(trial.elapsed, trial.score) for trial in trials], float).T
-    figure, (axes,) = panels(1, 1, 2.8)
-    end = max(state.elapsed, times[-1])
-    best = np.minimum.accumulate(scores)
-    gains = np.flatnonzero(np.diff(best, prepend=np.inf))
-    axes.step([*times[gains], end], [*best[gains], best[-1]], where="post", color=INK, linewidth=1)
-    shown, top = np.union1d(thinned(len(trials)), gains), max(_ceiling(scores), scores[0])
-    for family, colour in colours.items():
-        own = shown[[trials[position].model == family for position in shown]]
-        for marker, part in (("o", own[scores[own] <= top]), ("^", own[scores[own] > top])):
-            axes.plot(times[part], np.minimum(scores[part], top), marker, color=colour, ms=4.5)
-    if baseline := next((trial for trial in state.ranked() if trial.is_baseline), None):
-        axes.plot([0, end], [baseline.score or 0] * 2, color=MUTED, linestyle="--", linewidth=1)
-    axes.set_xlim(left=0)
-    label(axes, f"{metric} on the folds", "seconds")
-    return as_svg(figure)
+def _effect_chart(effect: Effect, scores: np.ndarray, colour: str) -> Chart:
+    heights = np.minimum(scores, _ceiling(scores))
+    plane = Plane(Axis(-0.05, 1.05), Axis.around(heights, margin=0.1))
+    shown, leader = thinned(len(scores), MOST_TRIALS), [scores.argmin()]
+    shapes = [
+        plane.dots("large actual", effect.positions[leader], heights[leader]),
+        plane.dots(colour, effect.positions[shown], heights[shown]),
+    ]
+    return Chart(shapes, _marks(effect.dimension, plane.x), plane.y.round_ticks()[::2])
 
 
-def parameters_chart(study: Study, colour: str) -> str:
-    """A small panel per parameter. They are drawn without axes, which would take 30 ms each."""
-    rows = -(-len(study.effects) // COLUMNS)
-    figure = Figure(figsize=(WIDTH, rows * CELL[1]))
-    inches = figure.dpi_scale_trans
-
-    def write(place: np.ndarray, text: str, align: str, colour: str = MUTED, size: int = 8) -> None:
-        figure.text(place[0], place[1], text, transform=inches, ha=align, color=colour, size=size)
-
-    best, worst = study.scores.min(), _ceiling(study.scores)
-    heights = 0.07 + 0.86 * np.clip((study.scores - best) / (worst - best or 1), 0, 1)
-    shown, leader = thinned(len(heights), MOST_TRIALS), study.scores.argmin()
-    frames, dots, leaders = [], [], []
-    for position, effect in enumerate(study.effects):
-        row, column = divmod(position, COLUMNS)
-        corner = CELL * (column, rows - row - 1) + INSET
-        frames.append(corner + AREA * [(0, 0), (1, 0), (1, 1), (0, 1)])
-        points = corner + AREA * np.column_stack([0.04 + 0.92 * effect.positions, heights])
-        dots.append(points[shown])
-        leaders.append(points[leader])
-        share = "" if effect.share is None else f"  {effect.share:.0%}"
-        title = shortened(effect.name, 17) + share
-        write(corner + np.array([0, AREA[1] + 0.06]), title, "left", INK, 9)
-        marks = _marks(effect.dimension)
-        is_crowded = len(marks) * max(len(text) for _, text, _ in marks) > 21
-        for number, (place, text, align) in enumerate(marks):
-            drop = 0.27 if is_crowded and number % 2 else 0.14
-            write(corner + np.array([AREA[0] * place, -drop]), text, align)
-        for height, score in ((0.03, best), (0.89, worst)) if column == 0 else ():
-            write(corner + np.array([-0.04, AREA[1] * height]), f"{score:.4g}", "right")
-
-    figure.add_artist(PolyCollection(frames, transform=inches, color=FAINT, alpha=0.45, lw=0))
-    looks: list[dict] = [{"color": colour, "ms": 4, "mew": 0, "alpha": 0.7}]
-    looks += [{"color": INK, "ms": 7, "fillstyle": "none"}]
-    for points, look in zip((np.concatenate(dots), np.array(leaders)), looks, strict=True):
-        figure.add_artist(Line2D(*points.T, transform=inches, ls="", marker="o", **look))
-    return as_svg(figure)
-
-
-def show_value(value: Value) -> str:
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
-
-
-def _marks(dimension: Dimension) -> list[tuple[float, str, str]]:
-    """Place, text and alignment: each choice if there is room, or else the two ends."""
-    if dimension.values and (dimension.size <= 4 or not dimension.is_ordered):
-        room = max(42 // len(dimension.values), 2)
-        return [
-            (0.04 + 0.92 * dimension.position(value), shortened(show_value(value), room), "center")
-            for value in dimension.values
-        ]
-    ends = [(0.0, show_value(dimension.at(0)), "left"), (1, show_value(dimension.at(1)), "right")]
-    return ends + [(0.5, "log", "center")] * dimension.log
+def _marks(dimension: Dimension, axis: Axis) -> list[Tick]:
+    """Each choice if there is room, or else the two ends."""
+    values = dimension.values
+    if not values or (dimension.size > MOST_CHOICES and dimension.is_ordered):
+        values = (dimension.at(0), dimension.at(1))
+    places = np.array([dimension.position(value) for value in values])
+    return axis.ticks(places, [setting(value) for value in values])
