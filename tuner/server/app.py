@@ -10,13 +10,15 @@ from importlib.metadata import version
 import uvicorn
 from anyio import CapacityLimiter
 from fastapi import FastAPI
+from fastapi.staticfiles import StaticFiles
 from fastapi_offline import FastAPIOffline
 from filelock import FileLock, Timeout
 
 from tuner.errors import ConflictError, InputError
-from tuner.server import routes
+from tuner.server import model_routes, pages, routes
 from tuner.server.errors import handle_errors
 from tuner.server.gate import Gate
+from tuner.server.login import Logins
 from tuner.server.service import Service
 from tuner.server.settings import (
     Settings,
@@ -52,8 +54,10 @@ def create_app(workspace: Workspace, settings: Settings, token: str) -> FastAPI:
         redirect_slashes=False,
         swagger_ui_parameters={"validatorUrl": None},  # it would send the address to a third party
     )
-    app.include_router(routes.public)
-    app.include_router(routes.router)
+    app.state.logins = Logins(token)
+    for router in (routes.router, model_routes.router, routes.public, pages.router):
+        app.include_router(router)
+    app.mount("/static", StaticFiles(directory=pages.STATIC))
     app.add_middleware(Gate, token=token, max_upload_bytes=settings.max_upload_mb * 2**20)
     handle_errors(app, workspace)
     return app

@@ -1,6 +1,7 @@
 """Turns errors into responses: a status, and one message that shows no path of the server."""
 
 import re
+import sqlite3
 import sys
 import tempfile
 from collections.abc import Mapping
@@ -19,6 +20,14 @@ from tuner.store.folder import Workspace
 from tuner.system.files import is_disk_full
 
 RETRY_SECONDS = 30
+OUR_CLIENT = "tuner/"  # the User-Agent of the command line, whose users do type flags
+# What the command line would do, and the request that does the same.
+REQUESTS = {
+    r"`tuner predict[^`]*--template[^`]*`(, or `model.template\(\)`)?": '"template": true',
+    r"`tuner resume ?[\w.-]*`": "POST /jobs/{name}/resume",
+    r"(?<![\w'\"-])--from\b": "--from-job",
+}
+FLAG = re.compile(r"(?<![\w'\"-])--([a-z]+(?:-[a-z]+)*)")
 
 
 class QueueFullError(TunerError):
@@ -50,14 +59,42 @@ def without_paths(text: str, workspace: Workspace) -> str:
     return re.sub(rf"(?<!\w)(?:{any_root})(?:/[^\s'\"/]+)*/", "", text)
 
 
+def in_fields(text: str) -> str:
+    """A message for the command line, naming the fields of a request instead of flags."""
+    for command, request in REQUESTS.items():
+        text = re.sub(command, request, text)
+
+    def field(flag: re.Match[str]) -> str:
+        name = flag[1].replace("-", "_")
+        return f"`{name}`" if name in FIELDS else flag[0]
+
+    return FLAG.sub(field, text)
+
+
 def handle_errors(app: FastAPI, workspace: Workspace) -> None:
     async def known(request: Request, error: Exception) -> JSONResponse:
+        if isinstance(error.__cause__, sqlite3.Error) and (answer := deleted(request)):
+            return answer
         status = next(status for kind, status in STATUSES.items() if isinstance(error, kind))
         headers = {"Retry-After": str(RETRY_SECONDS)} if status == 429 else None
-        return refusal(status, without_paths(str(error), workspace), headers)
+        message = without_paths(str(error), workspace)
+        wants_flags = request.headers.get("user-agent", "").startswith(OUR_CLIENT)
+        return refusal(status, message if wants_flags else in_fields(message), headers)
+
+    def deleted(request: Request) -> JSONResponse | None:
+        """A job can be deleted while another request is using its files."""
+        name = request.path_params.get("name")
+        is_gone = name and name not in workspace.names()
+        return refusal(404, f"job {name} was deleted") if is_gone else None
 
     for kind in STATUSES:
         app.add_exception_handler(kind, known)
+
+    @app.exception_handler(FileNotFoundError)
+    async def vanished(request: Request, error: FileNotFoundError) -> JSONResponse:
+        if answer := deleted(request):
+            return answer
+        raise error
 
     @app.exception_handler(RequestValidationError)
     async def invalid(request: Request, error: RequestValidationError) -> JSONResponse:

@@ -1,4 +1,4 @@
-"""Checks each request's token and size before any of its body is read."""
+"""Checks each request's token or login, and its size, before any of its body is read."""
 
 import base64
 import secrets
@@ -6,11 +6,14 @@ from dataclasses import dataclass
 
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from tuner.planning.yaml_files import MAX_YAML_BYTES
 from tuner.server.errors import refusal
+from tuner.server.login import PROOF_HEADER, Logins
 
+LOGIN = "/login"
 MAX_JSON_BYTES = MAX_YAML_BYTES
 CHALLENGES = (b"Bearer", b'Basic realm="tuner"')  # the second makes a browser ask for the token
 RESPONSE_HEADERS = {
@@ -47,12 +50,27 @@ class Gate:
             await send(message)
 
         answer = self.app
-        if path != "/health" and not self._has_token(headers, scope["method"]):
+        if self._admits(scope, headers):
+            if int(headers.get("content-length", 0)) > limit:
+                answer = refusal(413, too_large)
+        elif _is_page(scope, headers):
+            scope = {**scope, "path": LOGIN}  # in its place, so that a reload then shows the page
+        else:
             answer = denial = refusal(401, "send the service's token: Authorization: Bearer TOKEN")
-            denial.raw_headers += [(b"www-authenticate", challenge) for challenge in CHALLENGES]
-        elif int(headers.get("content-length", 0)) > limit:
-            answer = refusal(413, too_large)
+            challenges = CHALLENGES[:1] if PROOF_HEADER in headers else CHALLENGES
+            denial.raw_headers += [(b"www-authenticate", challenge) for challenge in challenges]
         return await answer(scope, receive_within_limit, send_with_headers)
+
+    def _admits(self, scope: Scope, headers: Headers) -> bool:
+        method, path = scope["method"], scope["path"]
+        if (method, path) == ("POST", LOGIN):  # or a login could renew itself for ever
+            return self._has_token(headers, method)
+        return (
+            path in ("/health", LOGIN)
+            or path.startswith("/static/")
+            or self._has_token(headers, method)
+            or Logins(self.token).allows(HTTPConnection(scope))
+        )
 
     def _has_token(self, headers: Headers, method: str) -> bool:
         scheme, _, text = headers.get("authorization", "").partition(" ")
@@ -66,3 +84,9 @@ class Gate:
         elif scheme.lower() != "bearer":
             return False
         return secrets.compare_digest(offered, self.token.encode())
+
+
+def _is_page(scope: Scope, headers: Headers) -> bool:
+    """Whether a person asks for a page, rather than its script for a part of one."""
+    has_pages = scope["path"] == "/" or scope["path"].startswith("/ui/")
+    return has_pages and scope["method"] == "GET" and PROOF_HEADER not in headers

@@ -1,76 +1,36 @@
-"""The service's routes. Their docstrings are its OpenAPI documentation."""
+"""The routes of uploads and jobs. Their docstrings are their OpenAPI documentation."""
 
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from collections.abc import AsyncIterable
+from typing import Annotated, Any
 
 import fastapi
 from anyio import to_thread
-from fastapi import APIRouter, Depends, Header, Query, Request, Response, UploadFile
-from fastapi.responses import FileResponse, HTMLResponse, StreamingResponse
-from fastapi.security import HTTPBearer
+from fastapi import APIRouter, Header, Query, Request, Response, UploadFile
+from fastapi.sse import EventSourceResponse, ServerSentEvent
 
-from tuner.jobs.register import Registration
-from tuner.jobs.report import report_file
 from tuner.planning.plan import Plan
-from tuner.server import events, tasks
+from tuner.server import events
+from tuner.server.dependencies import Current, Job, documented_router, examples, patiently
 from tuner.server.schemas import (
     DATASET_PATTERN,
-    ForecastRequest,
+    EXAMPLE,
+    MOST_JOBS,
     JobRequest,
-    Problem,
-    RegisterRequest,
     ResumeRequest,
     Upload,
 )
-from tuner.server.service import Service
 from tuner.server.statuses import MAX_PAGE
 from tuner.views.status import JobStatus
 
 JSON = "application/json"
-# The report quotes users' text. It gets an origin of its own and may load nothing.
-REPORT_POLICY = (
-    "sandbox allow-scripts allow-popups; default-src 'none'; img-src data:; "
-    "style-src 'unsafe-inline'; script-src 'unsafe-inline'"
-)
-REFUSALS = {
-    401: "The token is missing or wrong",
-    404: "There is no such job",
-    409: "The name is taken, or the job's state does not allow this",
-    413: "The body is too large",
-    422: "An option or the data is wrong",
-    429: "The queue is full",
-}
+FIRST_JOB = {"dataset": EXAMPLE, "horizon": 14, "time_limit": "1m", "name": "example"}
+COLUMNS = {"time": "day", "id": "shop", "target": "sales"}
+JOBS = {"The example data": FIRST_JOB, "With the columns named": FIRST_JOB | COLUMNS}
 
-Result = TypeVar("Result")
+JobBody = Annotated[JobRequest, examples(JOBS)]
 
-
-async def _service(request: Request) -> Service:
-    return request.app.state.service
-
-
-def _scratch(service: "Current") -> Iterator[Path]:
-    with service.scratch() as folder:
-        yield Path(folder)
-
-
-async def _patiently(request: Request, work: Callable[..., Result], *arguments: Any) -> Result:
-    """Requests that may take minutes have threads of their own, so polling always finds one."""
-    return await to_thread.run_sync(work, *arguments, limiter=request.app.state.slow_threads)
-
-
-def _content(*media_types: str) -> dict[int | str, dict[str, Any]]:
-    return {200: {"content": {media_type: {} for media_type in media_types}}}
-
-
-Current = Annotated[Service, Depends(_service)]
-
-public = APIRouter()
-# The gate checks the token. This dependency only tells OpenAPI about it.
-router = APIRouter(
-    dependencies=[Depends(HTTPBearer(auto_error=False))],
-    responses={code: {"model": Problem, "description": text} for code, text in REFUSALS.items()},
-)
+public = APIRouter(tags=["service"])
+router = documented_router("jobs")
 
 
 @public.get("/health")
@@ -82,7 +42,7 @@ async def health() -> dict[str, str]:
 @router.post("/datasets", status_code=201)
 async def upload(file: UploadFile, service: Current, request: Request) -> Upload:
     """Upload a table. Its name's suffix gives the format. The same file gets the same `id`."""
-    return await _patiently(request, service.uploads.add, file.file, file.filename or "")
+    return await patiently(request, service.uploads.add, file.file, file.filename or "")
 
 
 @router.delete("/datasets/{id}", status_code=204)
@@ -94,9 +54,9 @@ def delete_upload(
 
 
 @router.post("/check")
-async def check(job: JobRequest, service: Current, request: Request) -> dict[str, Any]:
+async def check(job: JobBody, service: Current, request: Request) -> dict[str, Any]:
     """What this job would read and run. Nothing is queued."""
-    return await _patiently(request, service.check, job)
+    return await patiently(request, service.check, job)
 
 
 @router.post(
@@ -106,13 +66,13 @@ async def check(job: JobRequest, service: Current, request: Request) -> dict[str
     responses={200: {"model": JobStatus, "description": "A retry: the job exists already"}},
 )
 async def submit(
-    job: JobRequest,
+    job: JobBody,
     service: Current,
     request: Request,
     idempotency_key: Annotated[str | None, Header(max_length=200)] = None,
 ) -> Response:
     """Check the options against the data, and queue the job."""
-    folder, is_new = await _patiently(request, service.submit, job, idempotency_key or None)
+    folder, is_new = await patiently(request, service.submit, job, idempotency_key or None)
     answer = await to_thread.run_sync(status, folder.name, service)
     answer.status_code = 201 if is_new else 200
     answer.headers["Location"] = f"/jobs/{folder.name}"
@@ -122,7 +82,7 @@ async def submit(
 @router.get("/jobs", response_model=list[JobStatus])
 def jobs(
     service: Current,
-    offset: Annotated[int, Query(ge=0)] = 0,
+    offset: Annotated[int, Query(ge=0, le=MOST_JOBS)] = 0,
     limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = MAX_PAGE,
 ) -> Response:
     """Newest first. `X-Total-Count` counts all jobs, and `Link` names the next page."""
@@ -140,73 +100,37 @@ def status(name: str, service: Current) -> Response:
 
 
 @router.get("/jobs/{name}/plan")
-def plan(name: str, service: Current) -> Plan:
+def plan(job: Job) -> Plan:
     """What was read, and the folds and search spaces that follow from it."""
-    return service.workspace.job(name).state().plan
+    return job.state().plan
 
 
-@router.get("/jobs/{name}/events", response_class=Response, responses=_content("text/event-stream"))
-def progress(name: str, service: Current) -> Response:
+@router.get("/jobs/{name}/events", response_class=EventSourceResponse)
+async def progress(job: Job, service: Current) -> AsyncIterable[ServerSentEvent]:
     """Server-sent `status` events until the job ends. Each lists only the trials that changed."""
-    stream = events.progress(service.statuses, service.workspace.job(name).name)
-    return StreamingResponse(stream, 200, {"X-Accel-Buffering": "no"}, "text/event-stream")
+    async for event in events.progress(service.statuses, job.name):
+        yield event
 
 
 @router.post("/jobs/{name}/stop", response_model=JobStatus)
-async def stop(name: str, service: Current, request: Request) -> Response:
+async def stop(job: Job, service: Current, request: Request) -> Response:
     """Stop the job, or take it out of the queue. Answers once it has stopped."""
-    await _patiently(request, service.queue.stop, service.workspace.job(name))
-    return await to_thread.run_sync(status, name, service)
+    await patiently(request, service.queue.stop, job)
+    return await to_thread.run_sync(status, job.name, service)
 
 
 @router.post("/jobs/{name}/resume", response_model=JobStatus)
-def resume(name: str, service: Current, budget: ResumeRequest | None = None) -> Response:
+def resume(
+    name: str,
+    service: Current,
+    budget: Annotated[ResumeRequest | None, examples({"Longer": {"time_limit": "1m"}})] = None,
+) -> Response:
     """Queue the job again, to finish it or to extend it."""
     service.queue.resume(service.built_in_job(name), budget or ResumeRequest())
     return status(name, service)
 
 
 @router.delete("/jobs/{name}", status_code=204)
-def delete(name: str, service: Current) -> None:
+def delete(job: Job, service: Current) -> None:
     """Delete a job that is not running."""
-    service.queue.delete(service.workspace.job(name))
-
-
-@router.get("/jobs/{name}/model", response_class=Response, responses=_content("application/zip"))
-async def model(
-    name: str,
-    service: Current,
-    request: Request,
-    scratch: Annotated[Path, Depends(_scratch)],
-    trial: Annotated[int | None, Query(ge=0)] = None,
-) -> Response:
-    """The best model, or one trial's, as a zipped export. A stopped job's is fitted first."""
-    fitted = await _patiently(request, service.model, name, trial)
-    archive = await _patiently(request, service.offload.run, tasks.archive, fitted, scratch)
-    return FileResponse(archive, media_type="application/zip", filename=f"{name}.zip")
-
-
-@router.post("/jobs/{name}/register", status_code=201)
-async def register(
-    name: str, wanted: RegisterRequest, service: Current, request: Request
-) -> Registration:
-    """Add a version to MLflow's registry. It takes the alias `champion` if it wins it."""
-    return await _patiently(request, service.register, name, wanted)
-
-
-@router.get("/jobs/{name}/report", response_class=Response, responses=_content("text/html"))
-async def report(name: str, service: Current, request: Request) -> Response:
-    """The job's report, as one HTML page."""
-    page = await _patiently(request, report_file, service.workspace.job(name))
-    content = await to_thread.run_sync(page.read_bytes)
-    return HTMLResponse(content, headers={"Content-Security-Policy": REPORT_POLICY})
-
-
-@router.post("/jobs/{name}/forecast", response_class=Response, responses=_content(JSON, "text/csv"))
-async def forecast(
-    name: str, service: Current, request: Request, wanted: ForecastRequest | None = None
-) -> Response:
-    """Forecast with the job's model, without refitting: one row per series and step."""
-    wanted = wanted or ForecastRequest()
-    rows = await _patiently(request, service.forecast, name, wanted)
-    return Response(rows, media_type="text/csv" if wanted.format == "csv" else JSON)
+    service.queue.delete(job)

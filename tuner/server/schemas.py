@@ -11,14 +11,25 @@ from tuner.spec import (
     NAME_PATTERN,
     Budget,
     DataOptions,
+    Levels,
     SearchOptions,
+    Seconds,
     Strict,
     Texts,
     given,
 )
 
-DATASET_PATTERN = r"^[0-9a-f]{32}$"
+EXAMPLE = "example"
+DATASET_PATTERN = rf"^([0-9a-f]{{32}}|{EXAMPLE})$"
+MOST_TRIALS, MOST_STEPS, MOST_JOBS = 100_000, 10_000, 10**9
+
 DatasetId = Annotated[str, Field(pattern=DATASET_PATTERN)]
+Format = Literal["json", "csv", "parquet"]
+MEDIA_TYPES: dict[Format, str] = {
+    "json": "application/json",
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+}
 
 
 class Body(Strict, defer_build=False):  # FastAPI warns about a deferred model
@@ -47,7 +58,7 @@ def _nests_deeper(value: Any, levels: int) -> bool:
 class JobRequest(SearchOptions, DataOptions, Body):
     """The options of `tuner run`, with underscores."""
 
-    dataset: DatasetId = Field(description="The `id` of an upload.")
+    dataset: DatasetId = Field(description=f"The `id` of an upload, or `{EXAMPLE}`.")
     from_job: str | None = Field(
         default=None,
         pattern=NAME_PATTERN,
@@ -86,29 +97,59 @@ class ResumeRequest(Budget, Body):
     """`trials` counts the whole job and `time_limit` counts from now. Empty keeps the budget."""
 
 
-class ForecastRequest(Body):
+class ModelRequest(Body):
+    trial: int | None = Field(
+        default=None,
+        ge=0,
+        le=MOST_TRIALS,
+        strict=True,
+        description="A trial's number, from 0. Leave it out for the best model.",
+    )
+
+
+class ForecastRequest(ModelRequest):
     history: DatasetId | None = Field(
         default=None, description="Newer data. Default: the job's own."
     )
     future: DatasetId | None = Field(default=None, description="Known covariates over the horizon.")
-    trial: int | None = Field(
-        default=None, ge=0, description="Use this trial instead of the best model."
+    by: Texts | None = Field(
+        default=None, description="Sum the series by these id or static columns; [] sums them all."
     )
+    over: int | None = Field(
+        default=None, ge=1, le=MOST_STEPS, description="Sum over blocks of this many steps."
+    )
+    quantiles: Levels | None = Field(default=None, description="Default: the job's.")
     template: bool = Field(
         default=False, description="Return the rows that `future` must fill instead."
     )
-    format: Literal["json", "csv"] = "json"
+    format: Format | None = Field(default=None, description="Default: by `Accept`, or JSON.")
 
 
-class RegisterRequest(Body):
+class RefitRequest(ModelRequest):
+    dataset: DatasetId = Field(description="The `id` of an upload with the newer data.")
+
+
+class ScoreRequest(ModelRequest):
+    forecast: DatasetId = Field(description="The `id` of an upload with the earlier forecast.")
+    actuals: DatasetId = Field(description="The `id` of an upload with the actual values.")
+
+
+class RegisterRequest(ModelRequest):
     model: str = Field(pattern=NAME_PATTERN, description="The name in MLflow's registry.")
-    trial: int | None = Field(
-        default=None, ge=0, description="Register this trial instead of the best model."
-    )
     force: bool = Field(default=False, description="Make it the champion, better or not.")
 
 
-FIELDS = {name for body in Body.__subclasses__() for name in body.model_fields}
+class ExplainRequest(Body):
+    time_limit: Seconds | None = Field(default=None, description="Default: a minute.")
+
+
+class OutlookRequest(Body):
+    future: DatasetId | None = None
+    series: str = ""
+
+
+_BODIES = (*Body.__subclasses__(), *ModelRequest.__subclasses__())
+FIELDS = {name for body in _BODIES for name in body.model_fields}
 
 
 class Upload(BaseModel):

@@ -11,15 +11,25 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from tuner.analysis.explaining import Explanation, explain
 from tuner.errors import ConflictError, InputError
+from tuner.export.scoring import Score
 from tuner.jobs import submit
 from tuner.jobs.export import fitted_model, verify
 from tuner.jobs.register import Registration, register
 from tuner.server import tasks
 from tuner.server.marks import Receipt
-from tuner.server.offload import Offload
+from tuner.server.mlflow_links import MlflowLinks
+from tuner.server.offload import end_offloading, offload
 from tuner.server.queue import Queue
-from tuner.server.schemas import ForecastRequest, JobRequest, RegisterRequest
+from tuner.server.schemas import (
+    ForecastRequest,
+    Format,
+    JobRequest,
+    RefitRequest,
+    RegisterRequest,
+    ScoreRequest,
+)
 from tuner.server.settings import Settings, service_folder
 from tuner.server.statuses import Statuses
 from tuner.server.uploads import Uploads
@@ -34,7 +44,7 @@ class Service:
         self.uploads = Uploads(service_folder(workspace) / "uploads")
         self.queue = Queue(workspace, settings)
         self.statuses = Statuses(workspace)
-        self.offload = Offload()
+        self.mlflow = MlflowLinks(settings)
         self._scratch = service_folder(workspace) / "scratch"
         self._fitting = threading.Lock()
 
@@ -47,7 +57,8 @@ class Service:
             yield
         finally:
             self.queue.close()
-            self.offload.close()
+            self.mlflow.close()
+            end_offloading()
             self.statuses.close()
 
     def scratch(self) -> tempfile.TemporaryDirectory[str]:
@@ -58,17 +69,25 @@ class Service:
         receipt = Receipt(request=_digest(request.model_dump()), key=key and _digest(key))
         if earlier := self._retried(request, receipt):
             return earlier, False
-        inputs = self._inputs(request)
+        inputs = self.inputs(request)
         self.queue.require_room()
         with self.scratch() as staging:
-            draft = self.offload.run(tasks.draft_job, *inputs, Workspace(Path(staging)))
+            draft = offload(tasks.draft_job, *inputs, Workspace(Path(staging)))
             receipt.write(draft)
             with self.queue.lock:  # a retry may have overtaken this request
                 earlier = self._retried(request, receipt)
                 return (earlier, False) if earlier else (self.queue.admit(draft), True)
 
     def check(self, request: JobRequest) -> dict[str, Any]:
-        return self.offload.run(tasks.check, *self._inputs(request))
+        return offload(tasks.check, *self.inputs(request))
+
+    def inputs(self, request: JobRequest) -> tuple[Path, JobSpec, JobFolder | None]:
+        """The request's data, its options with the service's placement, and its earlier job."""
+        base = self.built_in_job(request.from_job) if request.from_job else None
+        options = request.model_dump(exclude_unset=True, exclude={"dataset", "from_job"})
+        spec = submit.resolve(options, base.state() if base else None)
+        ours = self.settings.model_dump(include=Placement.model_fields.keys() - options.keys())
+        return self.uploads.use(request.dataset, "dataset"), spec.model_copy(update=ours), base
 
     def built_in_job(self, name: str) -> JobFolder:
         """A job that the service may run. The command line can put others in its workspace."""
@@ -94,28 +113,38 @@ class Service:
                 request.trial,
                 force=request.force,
                 tracking_uri=self.queue.login(folder),
-                verify=partial(self.offload.run, verify),
+                verify=partial(offload, verify),
             )
 
-    def forecast(self, name: str, request: ForecastRequest) -> bytes:
+    def forecast(self, name: str, request: ForecastRequest, form: Format) -> tasks.Rows:
         history = self.uploads.use(request.history, "history") if request.history else None
         future = self.uploads.use(request.future, "future") if request.future else None
-        model, as_csv = self.model(name, request.trial), request.format == "csv"
-        return self.offload.run(tasks.forecast, model, history, future, request.template, as_csv)
+        model = self.model(name, request.trial)
+        return offload(tasks.forecast, model, history, future, request, form)
+
+    def backtest(self, name: str, trial: int | None, form: Format) -> tasks.Rows:
+        return offload(tasks.backtest, JobFolder(self.model(name, trial).parent), trial, form)
+
+    def score(self, name: str, request: ScoreRequest) -> Score:
+        forecast = self.uploads.use(request.forecast, "forecast")
+        actuals = self.uploads.use(request.actuals, "actuals")
+        return offload(tasks.score, self.model(name, request.trial), forecast, actuals)
+
+    def refit(self, name: str, request: RefitRequest, scratch: Path) -> Path:
+        data, model = self.uploads.use(request.dataset, "dataset"), self.model(name, request.trial)
+        with self._fitting:
+            return offload(tasks.refitted, model, data, scratch)
+
+    def explain(self, name: str, seconds: float | None) -> Explanation:
+        folder = JobFolder(self.model(name, None).parent)
+        with self._fitting:
+            return offload(explain, folder, seconds)
 
     def _idle_job(self, name: str) -> JobFolder:
         folder = self.built_in_job(name)
         if (state := self._state(folder)) in ACTIVE:
             raise ConflictError(f"job {name} is {state}; wait for it or stop it")
         return folder
-
-    def _inputs(self, request: JobRequest) -> tuple[Path, JobSpec, JobFolder | None]:
-        """The request's data, its options with the service's placement, and its earlier job."""
-        base = self.built_in_job(request.from_job) if request.from_job else None
-        options = request.model_dump(exclude_unset=True, exclude={"dataset", "from_job"})
-        spec = submit.resolve(options, base.state() if base else None)
-        ours = self.settings.model_dump(include=Placement.model_fields.keys() - options.keys())
-        return self.uploads.use(request.dataset, "dataset"), spec.model_copy(update=ours), base
 
     def _retried(self, request: JobRequest, receipt: Receipt) -> JobFolder | None:
         """The job of the same key. Without a key: of the same request, if named or not yet over."""

@@ -19,6 +19,11 @@ class Settings(Placement):
     concurrency: int = Field(1, ge=1, le=256, description="Jobs to run at once. Default: 1.")
     max_queue: int = Field(100, ge=1, description="Jobs that may wait. Default: 100.")
     max_upload_mb: int = Field(1024, ge=1, description="Largest upload, in MiB. Default: 1024.")
+    mlflow_url: str | None = Field(
+        None,
+        pattern=r"^https?://",
+        description="Where browsers reach the MLflow server. Default: the tracking URI.",
+    )
 
 
 def service_folder(workspace: Workspace) -> Path:

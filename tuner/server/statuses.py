@@ -2,7 +2,6 @@
 
 import json
 import threading
-from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -35,17 +34,21 @@ class _Watched:
     elapsed: float | None = None
     status: Status | None = None
 
+    def __del__(self) -> None:
+        with self.record:
+            pass  # leaving the block closes it
+
 
 class Statuses:
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
-        self._watched: OrderedDict[tuple[JobFolder, int], _Watched] = OrderedDict()
+        self._watch = lru_cache(OPEN_RECORDS)(lambda folder, incarnation: _Watched(folder.record()))
         self._lock = threading.Lock()
 
     def of(self, name: str) -> Status:
         with self._lock:
             folder = self.workspace.job(name)
-            watched = self._watch(folder)
+            watched = self._watch(folder, _incarnation(folder))
             state = watched.record.refresh()
             # Each event of a running job moves its clock, so an unmoved clock means no news.
             if (
@@ -72,21 +75,7 @@ class Statuses:
         return found, len(created)
 
     def close(self) -> None:
-        with self._lock:
-            self._keep(0)
-
-    def _watch(self, folder: JobFolder) -> _Watched:
-        key = (folder, _incarnation(folder))
-        if key not in self._watched:
-            self._watched[key] = _Watched(folder.record())
-        self._watched.move_to_end(key)
-        self._keep(OPEN_RECORDS)
-        return self._watched[key]
-
-    def _keep(self, count: int) -> None:
-        while len(self._watched) > count:
-            with self._watched.popitem(last=False)[1].record:
-                pass  # leaving the block closes it
+        self._watch.cache_clear()
 
 
 def _incarnation(folder: JobFolder) -> int:

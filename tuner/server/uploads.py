@@ -1,6 +1,7 @@
 """Uploaded files, named by their content. A job copies its data, so uploads may expire."""
 
 import hashlib
+import io
 import lzma
 import os
 import re
@@ -19,7 +20,8 @@ from tuner.data import limits
 from tuner.data.formats.files import BROKEN_FILE
 from tuner.data.formats.output import PARQUET_SUFFIXES
 from tuner.errors import InputError
-from tuner.server.schemas import Upload
+from tuner.server.example import example_csv
+from tuner.server.schemas import EXAMPLE, Upload
 
 KEEP_SECONDS = 7 * 86400  # since the last use
 
@@ -52,6 +54,8 @@ class Uploads:
 
     def use(self, upload: str, field: str) -> Path:
         """The file behind the id that a request gave in `field`."""
+        if upload == EXAMPLE:
+            upload = self.add(io.BytesIO(example_csv()), "example.csv").id
         path = next((self.folder / upload).glob("data*"), None)
         if path is None:
             raise InputError(f"{field}: there is no upload {upload}; POST the file to /datasets")

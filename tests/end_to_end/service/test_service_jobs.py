@@ -11,7 +11,7 @@ from serving import SALES, TINY, TOKEN
 from support import cli, shop_sales, wait_until
 
 import tuner
-from tuner.server.tasks import json_rows
+from tuner.views.rows import json_rows
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,8 @@ def test_the_downloaded_model_forecasts_as_the_service_does(server, api, events,
     shutil.unpack_archive(tmp_path / "model.zip", tmp_path / "model")
     model = tuner.load(tmp_path / "model")
 
-    assert api.post("/jobs/sales/forecast").status_code == 422  # the promotions are not known
+    refused = api.post("/jobs/sales/forecast")  # the promotions are not known
+    assert (refused.status_code, '"template": true' in refused.json()["detail"]) == (422, True)
     history = shop_sales(days=130).to_csv(index=False).encode()
     (tmp_path / "history.csv").write_bytes(history)
     request = {"history": api.upload(history)}

@@ -12,14 +12,16 @@ import pandas as pd
 import psutil
 import pyarrow as pa
 import pytest
+from fastapi import FastAPI
+from fastapi.testclient import TestClient
 from serving import SALES, TINY, TOKEN, Api, Server
 from support import cli
 
 from tuner.data import limits
 from tuner.errors import InputError
-from tuner.server.errors import without_paths
+from tuner.server.errors import handle_errors, in_fields, without_paths
 from tuner.server.uploads import KEEP_SECONDS, Uploads
-from tuner.store.folder import Workspace
+from tuner.store.folder import JobFolder, Workspace
 
 JSON = {"Content-Type": "application/json"}
 
@@ -70,6 +72,7 @@ def test_bodies_without_a_declared_length_are_limited_too(api):
         ("horizon", None),
         ("horizon", 0),
         ("horizon", 5000),
+        *((field, 10**19) for field in ("step", "window", "origins", "holdout", "seed")),
         ("trials", 10**6),
         ("target", "no such column"),
         ("name", "../outside"),
@@ -79,7 +82,6 @@ def test_bodies_without_a_declared_length_are_limited_too(api):
         ("dataset", "0" * 32),
         ("models", "mlp,mine.py"),
         ("models", ["json.tool"]),
-        ("models", []),
         ("space", "space.yaml"),
         ("space", {"mlp": {"nothing": 1}}),
         ("space", {"informer": {"dropout": float("nan")}}),
@@ -128,6 +130,41 @@ def test_an_unknown_job_shows_no_path(api):
 def test_paths_are_cut_from_messages_but_other_slashes_stay(tmp_path):
     text = f"column 'km/h' in {tmp_path}/jobs/a/data.csv (log: '{os.__file__}')"
     assert without_paths(text, Workspace(tmp_path)) == "column 'km/h' in data.csv (log: 'os.py')"
+
+
+def test_messages_name_fields_but_keep_users_text():
+    text = "Column '--time' is blank: pass --date-order day-first (--id), not --verbose."
+    assert in_fields(text) == (
+        "Column '--time' is blank: pass `date_order` day-first (`id`), not --verbose."
+    )
+
+
+@pytest.mark.parametrize(("agent", "named"), [("curl/8", "`target`"), ("tuner/cli", "--target")])
+def test_only_the_command_line_is_told_of_flags(api, agent, named):
+    assert named in api.submit({"User-Agent": agent}, target="nothing").json()["detail"]
+
+
+def test_numbers_that_would_overflow_are_named(api):
+    huge = 10**19
+    answers = [
+        ("offset", api.get("/jobs", params={"offset": huge})),
+        ("trial", api.get("/jobs/x/backtest", params={"trial": huge})),
+        ("trial", api.post("/jobs/x/forecast", json={"trial": huge})),
+        ("trial", api.post("/jobs/x/forecast", json={"trial": False})),
+        ("over", api.post("/jobs/x/forecast", json={"over": huge})),
+        ("trials", api.post("/jobs/x/resume", json={"trials": huge})),
+    ]
+    for field, answer in answers:
+        assert (answer.status_code, answer.json()["detail"].split()[0]) == (422, field)
+
+
+@pytest.mark.parametrize("use", [JobFolder.lock, JobFolder.state])
+def test_a_job_that_is_deleted_under_a_request_is_unknown(tmp_path, use):
+    app, workspace = FastAPI(), Workspace(tmp_path)
+    handle_errors(app, workspace)
+    app.post("/jobs/{name}/stop")(lambda name: use(JobFolder(workspace.jobs / name)))
+    answer = TestClient(app).post("/jobs/gone/stop")
+    assert (answer.status_code, answer.json()["detail"]) == (404, "job gone was deleted")
 
 
 def test_uploads_are_named_by_content_and_can_be_deleted_or_expire(server, api):
