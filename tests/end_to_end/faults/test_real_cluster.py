@@ -56,7 +56,10 @@ def _misbehave(mood):
     stored = TRAITS.pretrained.folder / "deep" / "weights"
     assert stored.read_bytes() == bytes(range(256)) * 2**17 + b"end"
     with open({log!r}, "a") as log:
-        print(stored.stat().st_ino, file=log)
+        is_first = not log.tell()
+        print(stored.stat().st_mtime_ns, file=log)
+    if is_first:  # so that a second worker needs them
+        os._exit(1)
 
 
 TRAITS = Traits(pretrained=Weights())
@@ -165,9 +168,8 @@ def test_weights_reach_a_node_once_and_a_gpu_that_does_not_work_is_left(rig, clu
         return rig.cli(*rig.run(*options, name=device, trials=1), expect=expect)
 
     assert "torch cannot use the GPU" in run("cuda", expect=2).stderr
-    for device in ("auto", "cpu"):
-        run(device)
-        rig.assert_whole(1, device)
+    run("auto")
+    rig.assert_whole(1, "auto")
     assert any("ran on CPUs" in note for note in rig.status("auto")["notes"])
     assert len(set(log.read_text().split())) == 1
 
