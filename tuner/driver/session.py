@@ -31,7 +31,9 @@ from tuner.tracking.mirror import Mirror
 
 log = logging.getLogger(__name__)
 
-WRAP_UP_SECONDS = 3.0  # choosing the ensemble, the model's files, the report, the last of MLflow
+# For choosing the ensemble, the model's files, the report and the last of MLflow.
+WRAP_UP_SECONDS = 3.0
+WRAP_UP_SHARE = 0.01  # of the time limit besides, as longer jobs have more trials and data
 
 
 class Session:
@@ -85,7 +87,8 @@ class Session:
         for number in self.state.unfinished:  # fitted early, with what they had scored by then
             self.folder.backtest(number).unlink(missing_ok=True)
             shutil.rmtree(self.folder.model(number), ignore_errors=True)
-        deadline = self.state.deadline - WRAP_UP_SECONDS
+        wrap_up = WRAP_UP_SECONDS + WRAP_UP_SHARE * (self.state.time_limit or 0)
+        deadline = self.state.deadline - wrap_up
         control = Control(lambda: deadline - time.time(), self.stop_requested)
         try:
             search(self.scheduler, self.pool, ForecastStore(self.folder.forecasts), control)

@@ -32,7 +32,7 @@ USABLE_TEMP_FOLDER = r"[A-Za-z0-9/._-]{1,20}"
 class Standby:
     """A driver's process. Started early, it imports `preload` while its job is being prepared."""
 
-    def __init__(self, workspace: Workspace, preload: str = "tuner.driver.session") -> None:
+    def __init__(self, workspace: Workspace, preload: str = "tuner.data") -> None:
         usual = tempfile.gettempdir()
         parent = usual if re.fullmatch(USABLE_TEMP_FOLDER, usual) else "/tmp"
         self._scratch = Path(tempfile.mkdtemp(prefix="tuner-", dir=parent))

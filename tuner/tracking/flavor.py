@@ -2,6 +2,7 @@
 
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import mlflow  # before its submodules, or it can deadlock with the mirror's thread
 
@@ -11,10 +12,13 @@ from tuner.export.format import save
 from tuner.export.model import Model
 from tuner.tracking.signature import signature_of
 
+# It reads every installed package's file list, to compare our pins with where they came from.
+SLOW_CHECK = "mlflow.utils.environment.warn_dependency_requirement_mismatches"
+
 
 def save_model(model: Model, folder: Path) -> None:
     """It does not run the model, so it imports neither torch nor a user's code."""
-    with tempfile.TemporaryDirectory() as code:
+    with tempfile.TemporaryDirectory() as code, mock.patch(SLOW_CHECK):
         families = [member.family for member in model.members]
         has_holidays = bool(model.history.schema.holidays)
         requirements = gather(families, Path(code), has_holidays=has_holidays)
