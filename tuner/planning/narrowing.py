@@ -14,7 +14,7 @@ def narrowed(
     family: Family, space: Space, asked: Collection[str], shape: Shape, notes: list[str]
 ) -> Space:
     """`asked` are the parameters whose ranges the user gave."""
-    dimensions = dict(space.dimensions)
+    dimensions, capped = dict(space.dimensions), []
     for name, rule in family.traits.narrow(shape).items():
         dimension, most = dimensions[name], rule.most
         if name in asked:
@@ -31,8 +31,9 @@ def narrowed(
             dimension = dimension.at_least(rule.least)
         dimensions[name] = dimension.up_to(most) if most else dimension
         if dimensions[name] != dimension:
+            capped.append(name)
             notes.append(f"{family.name}.{name} is narrowed to {dimensions[name].as_yaml()}.")
-    return replace(space, dimensions=dimensions)
+    return replace(space, dimensions=dimensions, capped=tuple(capped))
 
 
 def quick_to_ship(family: Family, space: Space, size: DataSize) -> Space | None:

@@ -96,6 +96,7 @@ class Space:
     dimensions: dict[str, Dimension]
     starts: tuple[Config, ...]  # tried first, in order
     inherited: tuple[Config, ...] = ()  # those of them that an earlier job's search picked
+    capped: tuple[str, ...] = ()  # parameters whose top is all that the data allow
 
     def snap(self, config: Mapping[str, Value]) -> Config:
         """The nearest configuration inside the space. What is left out takes a middling value."""
@@ -217,6 +218,7 @@ def on_the_edge(params: Mapping[str, Value], space: Space) -> list[str]:
             continue
         position = dimension.position(params[name])
         margin = max(EDGE, 1 / dimension.size)
-        if position > 1 - margin or (position < margin and dimension.example not in NATURAL_ENDS):
+        is_top = position > 1 - margin and name not in space.capped
+        if is_top or (position < margin and dimension.example not in NATURAL_ENDS):
             found.append(f"{name} = {params[name]} ({'top' if position > 0.5 else 'bottom'})")
     return found
