@@ -39,7 +39,7 @@ def test_the_parent_shows_what_was_shipped(job, finished_job):
     members = sorted(status["best"]["members"], key=lambda member: member["weight"])
     for member in members:
         assert f"{member['name']} {member['weight']:.0%}" in tags["members"]
-        assert f"| {member['name']} | {member['weight']:.0%} |" in tags["mlflow.note.content"]
+        assert f"- {member['name']}: weight {member['weight']:.0%}" in tags["mlflow.note.content"]
         assert f"# {member['name']}: weight" in config
     searched = [member for member in members if "trial" in member]
     pinned = yaml.safe_load(config)
@@ -51,7 +51,7 @@ def test_a_users_text_makes_no_markup_in_a_description(job):
     state = job[0].state()
     state.trials[0].params = {"note": "![x](http://127.0.0.1/x) | <img src=x>"}
     row = shipped.description(state, {0: 1}, None).splitlines()[-1]
-    assert (row.count("|"), row.count("["), row.count("<")) == (5, 0, 0)
+    assert "[" not in row and "<" not in row
     assert state.trials[0].params["note"] in html.unescape(row)
 
 

@@ -19,14 +19,13 @@ def members(state: JobState, weights: Weights) -> str:
 def description(
     state: JobState, weights: Weights, holdout: HoldoutResult | None, opening: str = ""
 ) -> str:
-    """Markdown: the verdict, then a table of the members."""
+    """Markdown: the verdict, then a list of the members."""
     verdict = holdout["verdict"] if holdout else "This model was not tested on a holdout."
     lines = [_as_text(f"{opening} {verdict}".strip()), ""]
-    lines += [f"| Member | Weight | {state.plan.setup.metric} | Settings |", "|---|--:|--:|---|"]
     for trial in _heaviest_first(state, weights):
-        settings = ", ".join(f"{name}: {_short(value)}" for name, value in trial.params.items())
-        cells = (trial.label, f"{weights[trial.number]:.0%}", _short(trial.score), settings)
-        lines.append(f"| {' | '.join(map(_as_text, cells))} |")
+        settings = ", ".join(f"{name} {_short(value)}" for name, value in trial.params.items())
+        ending = "" if trial.is_baseline else f"; {settings}"
+        lines.append(f"- {_as_text(_caption(state, trial, weights) + ending)}")
     return "\n".join(lines)[:LONGEST_DESCRIPTION]
 
 
@@ -37,8 +36,7 @@ def as_space(state: JobState) -> str:
     for trial in _heaviest_first(state, weights) or state.ranked():
         is_first = not trial.is_baseline and trial.model not in pinned
         if weights or is_first:
-            weight = f"weight {weights[trial.number]:.0%}, " if weights else ""
-            lines += ["", f"# {trial.label}: {weight}{state.plan.setup.metric} {trial.score:.5g}"]
+            lines += ["", f"# {_caption(state, trial, weights)}"]
             block = yaml.safe_dump({trial.model: trial.params}, sort_keys=False).splitlines()
             lines += block if is_first else [f"# {line}" for line in block]
         if is_first:
@@ -46,14 +44,24 @@ def as_space(state: JobState) -> str:
     return "\n".join([*lines, "" if pinned else "{}\n"])
 
 
+def _caption(state: JobState, trial: Trial, weights: Weights) -> str:
+    weight = f"weight {weights[trial.number]:.0%}, " if weights else ""
+    score = (
+        f"{state.plan.setup.metric} {_short(trial.score)}"
+        if trial.score is not None
+        else "not scored"
+    )
+    return f"{trial.label}: {weight}{score}"
+
+
 def _heaviest_first(state: JobState, weights: Weights) -> list[Trial]:
     return [state.trial(number) for number in sorted(weights, key=lambda n: -weights[n])]
 
 
 def _short(value: object) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else "" if value is None else str(value)
+    return f"{value:.4g}" if isinstance(value, float) else str(value)
 
 
 def _as_text(text: str) -> str:
-    """Names and values come from users, and must not become links, images or cells."""
-    return re.sub(r"[<\[|`*\\\n]", lambda found: f"&#{ord(found[0])};", text)
+    """Names and values come from users, and must not become links or images."""
+    return re.sub(r"[<\[`*\\\n]", lambda found: f"&#{ord(found[0])};", text)
