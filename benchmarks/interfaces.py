@@ -1,11 +1,12 @@
 """Seconds that each feature takes through each interface, on a small and a large input.
 
-    python -m benchmarks.interfaces [--repeats 2]
+    python -m benchmarks.interfaces [--repeats 2] [--series 2000]
 
 Small is 3 series of 280 days, in a job of one trial. Large is 2,000 series of 500 days (a million
 rows of CSV); its status has 1,000 trials, and its list has 20 such jobs. The model is an MLP that
 forecasts 28 days, and newer history is the last 60. Each figure is the best of the repeats: a
-command starts afresh each time, while Python and the servers are warm.
+command starts afresh each time, while Python and the servers are warm. `--series 50000` shows the
+work after the search at scale, on 140 days.
 """
 
 import argparse
@@ -29,14 +30,15 @@ from benchmarks.driver import instant
 from benchmarks.polling import listening, service
 from tests.simulator import simulate
 from tests.support import cli, shop_sales
-from tuner import api, load
+from tuner import api, load, refit
+from tuner.analysis.explaining import explanation_file
 from tuner.client.remote import Client
 from tuner.jobs import submit
 from tuner.jobs.launch import halt
 from tuner.store.folder import Workspace
 from tuner.system.processes import QUIET
 
-SIZES = {"small": (3, 280, 1, 1), "large": (2000, 500, 1000, 20)}  # series, days, trials, jobs
+LARGE_ROWS, FEWEST_DAYS = 1_000_000, 140
 OPTIONS = {"horizon": 28, "time": "day", "id": "shop", "target": "sales", "models": "mlp"}
 BRIEF = {"trials": 1, "folds": 1, "space": {"mlp": {"steps": 50}}}
 INTERFACES = ("Command", "Python", "HTTP", "MLflow pyfunc", "MLflow server")
@@ -88,6 +90,52 @@ def time_jobs(time: Timer, http: httpx.Client, dataset: str) -> None:
     )
 
 
+def time_analyses(time: Timer, http: httpx.Client) -> None:
+    """The explanation is worked out afresh."""
+    job = api.open_job("job")
+
+    def afresh(explain: Callable[[], object]) -> Callable[[], object]:
+        return lambda: explanation_file(job.folder).unlink(missing_ok=True) or explain()
+
+    time(
+        "backtest",
+        lambda: cli("backtest", "job", "--out=backtest.csv"),
+        job.backtest,
+        lambda: http.get("/jobs/job/backtest?format=csv"),
+    )
+    time(
+        "compare",
+        lambda: cli("compare", "job", "job"),
+        lambda: api.compare(job, job),
+        lambda: http.get("/jobs/job/compare/job"),
+    )
+    explain = partial(http.post, "/jobs/job/explain", json={})
+    time("explain", *map(afresh, (lambda: cli("explain", "job"), job.explain, explain)))
+
+
+def time_upkeep(time: Timer, http: httpx.Client, upload: Callable[[Path], str]) -> None:
+    """The forecast is scored against its own values."""
+    model = load("model")
+    forecast = model.predict()
+    forecast.to_csv("made.csv", index=False)
+    forecast.iloc[:, :3].rename(columns={"forecast": "sales"}).to_csv("actuals.csv", index=False)
+    made, actuals, sales = (upload(Path(f"{name}.csv")) for name in ("made", "actuals", "sales"))
+    time(
+        "score",
+        lambda: cli("score", "made.csv", "actuals.csv", "--model=model"),
+        lambda: model.score("made.csv", "actuals.csv"),
+        lambda: http.post(
+            "/jobs/job/score", json={"forecast": made, "actuals": actuals, "trial": 0}
+        ),
+    )
+    time(
+        "refit",
+        lambda: cli("refit", "model", "sales.csv", "--out=refitted"),
+        lambda: refit(model, "sales.csv", "refitted"),
+        lambda: http.post("/jobs/job/refit", json={"dataset": sales, "trial": 0}),
+    )
+
+
 def time_forecasts(time: Timer, http: httpx.Client, history: str, scoring: httpx.Client) -> None:
     import mlflow  # once its telemetry is off
 
@@ -96,10 +144,17 @@ def time_forecasts(time: Timer, http: httpx.Client, history: str, scoring: httpx
     split = f'{{"dataframe_split": {frame.to_json(orient="split", index=False)}}}'
     predict = partial(cli, "predict", "model", "--out=forecast.csv")
 
-    def forecast(**request: str) -> Callable[[], object]:
+    def forecast(**request: object) -> Callable[[], object]:
         return lambda: http.post("/jobs/job/forecast", json={"trial": 0} | request)
 
     time("predict", predict, model.predict, forecast(format="csv"))
+    time(
+        "sum over steps",
+        lambda: predict("--over=14", "--quantiles=0.95"),
+        lambda: model.predict(over=14, quantiles=[0.95]),
+        forecast(over=14, quantiles=[0.95], format="csv"),
+    )
+    time("total", lambda: predict("--total"), lambda: model.predict(by=[]), forecast(by=[]))
     time(
         "predict from history",
         lambda: predict("--history=history.csv"),
@@ -126,6 +181,8 @@ def measure(time: Timer, series: int, days: int, trials: int, jobs: int) -> None
     with service(token, Workspace.at().path) as url, Client(url, token) as uploader:
         http = client(url, Authorization=f"Bearer {token}")
         time_jobs(time, http, uploader.upload(Path("sales.csv")))
+        time_analyses(time, http)
+        time_upkeep(time, http, uploader.upload)
         with listening([*scorer, "--env-manager=local"], stdout=subprocess.DEVNULL) as scoring:
             time_forecasts(time, http, uploader.upload(Path("history.csv")), client(scoring))
 
@@ -133,7 +190,10 @@ def measure(time: Timer, series: int, days: int, trials: int, jobs: int) -> None
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--repeats", type=int, default=2)
-    repeats, rows = parser.parse_args().repeats, defaultdict(list)
+    parser.add_argument("--series", type=int, default=2000, help="Of the large input.")
+    arguments, rows = parser.parse_args(), defaultdict(list)
+    repeats, days = arguments.repeats, max(LARGE_ROWS // arguments.series, FEWEST_DAYS)
+    sizes = {"small": (3, 280, 1, 1), "large": (arguments.series, days, 1000, 20)}
     os.environ.pop("TUNER_WORKSPACE", None)
     os.environ.update(QUIET, PATH=f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
 
@@ -142,7 +202,7 @@ def main() -> None:
         cells = [f"{seconds:.3f}" if seconds else "" for seconds in best]
         rows[feature].append([feature, size, *cells, *[""] * (len(INTERFACES) - len(cells))])
 
-    for size, counts in SIZES.items():
+    for size, counts in sizes.items():
         with tempfile.TemporaryDirectory() as scratch, chdir(scratch):
             measure(partial(time, size), *counts)
     header = [["Seconds", "Input", *INTERFACES], ["---", "---", *["--:"] * len(INTERFACES)]]
