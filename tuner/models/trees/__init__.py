@@ -16,9 +16,10 @@ from tuner.panel import Arrays, Panel
 
 
 def _cost(params: Params, size: DataSize) -> Cost:
+    """Boosting often stops early, so these are the seconds of a fit that runs to its end."""
     rows = min(params["rows"], size.series * size.length * size.horizon)
-    features = 40 + 3 * min(size.covariates, 16)
-    boosting = params["rounds"] * (2e-4 + 1e-5 * params["leaves"] + 1.5e-9 * rows * features)
+    features = 50 + 7 * min(size.covariates, 24)
+    boosting = params["rounds"] * (2e-4 + 1e-5 * params["leaves"] + 2e-9 * rows * features)
     point = 4e-6 + 3e-8 * params["rounds"]
     return Cost(fit=0.05 + 3e-7 * rows * features + boosting, step=0, forecast=point * size.horizon)
 

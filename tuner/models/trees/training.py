@@ -101,7 +101,7 @@ def _source(panel: Panel, params: Params, setup: Setup, rng: np.random.Generator
     own_sizes = sizes(panel)
     y = Transform(params["transform"], own_sizes[:-1, None]).forward(panel.y)
     counts = (~np.isnan(y)).sum(axis=1)
-    cells = panel.length * (1 + min(panel.known.shape[2], covariates.MOST_COVARIATES) / 2)
+    cells = panel.length * (1 + (panel.known.shape[2] + panel.past.shape[2]) / 3)
     chosen = rng.permutation(np.flatnonzero(counts > 1))[: max(int(SAMPLE_CELLS / cells), 1)]
     sample = replace(panel, y=y).only(np.sort(chosen))
 
