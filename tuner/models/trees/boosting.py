@@ -8,8 +8,8 @@ import numpy as np
 
 from tuner.family import Params
 
-# From the scores so far, to each row's gradient and curvature.
-Objective = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+Derivatives = tuple[np.ndarray, np.ndarray]  # each row's gradient and curvature
+Objective = Callable[[np.ndarray], Derivatives]  # at the scores so far
 
 SETTINGS = {
     "objective": "none",
@@ -34,7 +34,7 @@ class Boosting:
         self.scores = np.zeros(data.num_data())  # before the latest tree
 
     def grow(self, objective: Objective, rounds: int) -> None:
-        def derivatives(scores: np.ndarray, data: lightgbm.Dataset) -> tuple[np.ndarray, ...]:
+        def derivatives(scores: np.ndarray, data: lightgbm.Dataset) -> Derivatives:
             self.scores = scores
             return objective(scores)
 
@@ -57,7 +57,7 @@ def squared(target: np.ndarray, weight: np.ndarray) -> Objective:
 def absolute(target: np.ndarray, weight: np.ndarray, rounding: float) -> Objective:
     """Rounded at its tip, and minimised as reweighted least squares, which cannot overshoot."""
 
-    def derivatives(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def derivatives(scores: np.ndarray) -> Derivatives:
         error = scores - target
         trust = weight / np.sqrt(1 + (error / rounding) ** 2)
         return trust * error, trust

@@ -52,7 +52,7 @@ class TreeForecaster:
         panel = replace(panel, y=Transform(kind, sizes).forward(panel.y))
         table = table_of(Source(panel, weights, self.params, setup), points)
         x = table.matrix()
-        scores = {name: booster.predict(x) for name, booster in self.boosters.items()}
+        scores = {name: np.asarray(booster.predict(x)) for name, booster in self.boosters.items()}
         point = linear.predict(x, weights, setup) + weights["share"] * scores["trees"]
         offsets = spread.offsets(
             weights, scores, np.array([0.5, *setup.levels]), not setup.wants_mean
