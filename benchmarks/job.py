@@ -2,12 +2,15 @@
 
     python -m benchmarks.job ETTh1.csv [--trials 24] [--device cuda] [--no-peer]
 
-Each trial is an MLP refitted on 3 folds for 300 steps of 256 windows, with no pruning.
+Each trial is an MLP refitted on 3 folds for 300 steps of 256 windows, with no pruning. Ours
+runs twice: pinned to what the peer's MLP does, and also searching dropout, profiles, scalers and
+the calendar, as a default job does.
 """
 
 import argparse
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -21,12 +24,15 @@ from tuner.system.machine import FITS_PER_GPU
 from tuner.system.processes import QUIET
 
 LOOKBACKS = [24, 48, 96, 168]
-SPACE = {
+PINNED = {
     "lookback": LOOKBACKS, "width": {"min": 32, "max": 256, "log": True},
     "learning_rate": {"min": 1e-4, "max": 1e-2, "log": True}, "layers": 2, "steps": 300,
     "batch_size": 256, "dropout": 0, "weight_decay": 0, "scaler": "window", "strategy": "direct",
-    "period": 24, "periods": 0, "calendar": "none", "recency": 0,
+    "period": 24, "periods": 0, "calendar": "none", "recency": 0, "year": "none",
+    "day_of_month": False,
 }  # fmt: skip
+SEARCHED = ("dropout", "period", "periods", "scaler", "calendar")  # over their built-in ranges
+SPACES = {"pinned": PINNED, "searched": {k: v for k, v in PINNED.items() if k not in SEARCHED}}
 
 
 def peer_job(trials, device):
@@ -97,6 +103,21 @@ def describe_search(state, launched, slots):
     return f"training after {first - launched:.1f} s, search {span:.1f} s, workers {busy:.0%} busy"
 
 
+def our_job(name, folder, trials, device):
+    job = {"data": "data.csv", "horizon": 24, "models": "mlp", "space": {"mlp": SPACES[name]}}
+    job |= {"name": name, "prune": False, "trials": trials, "device": device}
+    folder = folder / name  # each job pays for setting up its workspace
+    folder.mkdir()
+    shutil.copy(folder.parent / "data.csv", folder)
+    (folder / "job.yaml").write_text(json.dumps(job))
+    launched, seconds = timed(["-m", "tuner", "run", "job.yaml"], folder)
+    state = Workspace(folder / "tuner-workspace").job(name).state()
+    assert sum(trial.state == "complete" for trial in state.trials.values()) == trials
+    slots = FITS_PER_GPU if device == "cuda" else os.cpu_count()
+    print(f"tuner, {name}: {seconds:.1f} s ({describe_search(state, launched, slots)})", flush=True)
+    return seconds
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data")
@@ -112,17 +133,12 @@ def main():
         folder = Path(scratch)
         data = pd.read_csv(arguments.data, nrows=14_400).rename(columns={"date": "ds", "OT": "y"})
         data[["ds", "y"]].to_csv(folder / "data.csv", index=False)
-        job = {"data": "data.csv", "horizon": 24, "models": "mlp", "space": {"mlp": SPACE}}
-        (folder / "job.yaml").write_text(json.dumps(job | {"name": "job", "prune": False}))
-        shared = ["--trials", arguments.trials, "--device", arguments.device]
-        launched, ours = timed(["-m", "tuner", "run", "job.yaml", *shared], folder)
-        state = Workspace(folder / "tuner-workspace").job("job").state()
-        assert sum(trial.state == "complete" for trial in state.trials.values()) == arguments.trials
-        slots = FITS_PER_GPU if arguments.device == "cuda" else os.cpu_count()
-        print(f"tuner: {ours:.1f} s ({describe_search(state, launched, slots)})", flush=True)
+        ours = {name: our_job(name, folder, arguments.trials, arguments.device) for name in SPACES}
         if not arguments.no_peer:
+            shared = ["--trials", arguments.trials, "--device", arguments.device]
             _, theirs = timed([Path(__file__).resolve(), "data.csv", "--as-peer", *shared], folder)
-            print(f"peer: {theirs:.1f} s, {theirs / ours:.1f}x")
+            ratios = ", ".join(f"{theirs / seconds:.1f}x {name}" for name, seconds in ours.items())
+            print(f"peer: {theirs:.1f} s, {ratios}")
 
 
 if __name__ == "__main__":

@@ -17,13 +17,14 @@ import torch
 
 from tuner.data import read_dataset
 from tuner.family import Family, Setup
+from tuner.models.informer import PLAIN
 from tuner.spec import DataOptions
 
 TRAIN, VALIDATION = 8640, 2880
 COMMON = {"scaler": "series", "calendar": "none", "recency": 0.0, "weight_decay": 0.0}
 COMMON |= {"learning_rate": 1e-3, "layers": 2}
 INFORMER = COMMON | {"width": 128, "heads": 4, "feed_forward": 32, "factor": 3, "distil": True}
-INFORMER |= {"decoder_share": 0.5, "dropout": 0.05}
+INFORMER |= {"decoder_share": 0.5, "dropout": 0.05} | PLAIN
 MLP = COMMON | {"strategy": "direct", "period": 24, "periods": 0, "embed_ids": False, "dropout": 0}
 # Model, parameters, lookback, horizon, batch.
 CASES = [
