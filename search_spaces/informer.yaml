@@ -26,12 +26,12 @@ informer:
     - {lookback: 2*season, patch: 0.25*horizon, period: season, periods: 12, width: 32, layers: 1,
        heads: 1, feed_forward: 64, factor: 3, decoder_share: 0.25, dropout: 0.05,
        learning_rate: 6.0e-3, weight_decay: 0.2, batch_size: 64, steps: 350, recency: 0.5}
-    - {year: both}
+    - {scaler: mean, lookback: season, periods: 20, weight_decay: 0.05, steps: 450, embed_ids: true}
     - {year: last_year, scaler: mean, lookback: 8*season, periods: 4, width: 16, feed_forward: 32,
        learning_rate: 3.0e-3, weight_decay: 1.5, steps: 120, recency: 2.0}
+    - {year: both}
     - {scaler: seasonal, lookback: 8*season, patch: season, period: week, periods: 8, dropout: 0.0,
        steps: 700, recency: 1.0, calendar: none}
     - {scaler: adjusted, lookback: season, periods: 8, weight_decay: 1.5, steps: 200, recency: 1.0,
        calendar: none}
-    - {scaler: mean, lookback: season, periods: 20, weight_decay: 0.05, steps: 500, embed_ids: true}
     - {scaler: last, lookback: 4*season, layers: 2, heads: 2, steps: 800, embed_ids: true}

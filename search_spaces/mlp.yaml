@@ -22,9 +22,9 @@ mlp:
     - {year: both}
     - {year: last_year, scaler: mean, lookback: 8*season, layers: 1, periods: 4,
        learning_rate: 2.0e-3, weight_decay: 1.5, steps: 200, recency: 2.0}
-    - {layers: 1, periods: 4, learning_rate: 2.0e-3, weight_decay: 1.5, steps: 200, recency: 0.0}
     - {scaler: mean, lookback: season, periods: 20, dropout: 0.05, learning_rate: 7.0e-3,
        weight_decay: 0.05, batch_size: 64, steps: 800, embed_ids: true}
+    - {layers: 1, periods: 4, learning_rate: 2.0e-3, weight_decay: 1.5, steps: 200, recency: 0.0}
     - {scaler: adjusted, lookback: season, periods: 8, width: 96, weight_decay: 1.5, steps: 400,
        recency: 1.0, calendar: none}
     - {scaler: seasonal, lookback: 8*season, period: week, periods: 8, width: 192, dropout: 0.1,
