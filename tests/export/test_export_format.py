@@ -11,11 +11,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from inline import SHOPS, copy_of, exported, newer_sales, write_family
+from inline import SHOPS, copy_of, exported, fitted, newer_sales, write_family
 from pandas.testing import assert_frame_equal
 from support import cli, shop_sales
 
 import tuner
+from tuner.data import write_table
 from tuner.jobs.export import deliver, export
 
 ENSEMBLE = ("mlp", "informer", "hierarchical", "ridge")
@@ -57,26 +58,31 @@ def shaped(shape):
             {"kind": frame["shop"].str[0], "rain": step % 3 == 0, "event": day.dt.day_name()},
             {"static": "kind", "past": "rain", "known": "event"},
         ),
-    }[shape]
+        "weighted": (
+            {"price": 1.0 + step % 2, "plan": 30.0},
+            {"weight": "price", "benchmark": "plan", "holidays": "US"},
+        ),
+        "closed": ({"sales": frame["sales"].where(day.dt.day_of_week != 1)}, {}),
+    }.get(shape, ({}, {}))
     return frame.assign(**changes), options | more
 
 
-@pytest.mark.parametrize(
-    "shape",
-    [
-        "counts",
-        "zone",
-        "steps",
-        "periods",
-        "categorical",
-        "targets",
-        "weekly",
-        "sparse",
-        "marked",
-        "split",
-        "covariates",
-    ],
-)
+SHAPES = [
+    "counts",
+    "zone",
+    "steps",
+    "periods",
+    "categorical",
+    "targets",
+    "weekly",
+    "sparse",
+    "marked",
+    "split",
+    "covariates",
+]
+
+
+@pytest.mark.parametrize("shape", SHAPES)
 def test_the_signature_admits_the_data_that_was_fitted(tmp_path, load_pyfunc, shape):
     from mlflow.models import validate_serving_input
 
@@ -92,6 +98,33 @@ def test_the_signature_admits_the_data_that_was_fitted(tmp_path, load_pyfunc, sh
     answer = validate_serving_input(str(folder), request)
     assert len(answer) == 3
     assert answer.to_json(date_format="iso")
+
+
+@pytest.mark.parametrize("shape", [*SHAPES, "commas", "wide", "weighted", "closed"])
+def test_data_of_every_shape_are_summed_scored_and_refitted(tmp_path, shape):
+    frame, options = shaped(shape)
+    is_early = frame.groupby("shop", observed=True).cumcount() < 105
+    early, whole = frame[is_early], frame
+    if shape == "commas":
+        early, whole = tmp_path / "early.csv", tmp_path / "whole.csv"
+        for part, path in ((frame[is_early], early), (frame, whole)):
+            part.to_csv(path, index=False, sep=";", decimal=",", date_format="%d.%m.%Y")
+    elif shape == "wide":
+        early, whole = (
+            part.astype({"day": str})
+            .pivot(index="shop", columns="day", values="sales")
+            .reset_index()
+            for part in (early, whole)
+        )
+    model = fitted(early, ["ridge"], **options)
+    future = whole if shape == "covariates" else None
+    write_table(forecast := model.predict(future=future), tmp_path / "forecast.csv")
+    total = model.predict(future=future, by=[], over=3)["forecast"].item()
+    assert total == pytest.approx(forecast["forecast"].sum(), rel=0.3)
+    found = model.score(tmp_path / "forecast.csv", whole)
+    assert found["points"] >= 6
+    assert found["metrics"] == pytest.approx(model.score(forecast, whole)["metrics"])
+    assert tuner.refit(model, whole).history.summary()["end"] > model.history.summary()["end"]
 
 
 def test_requirements_are_exact_and_only_what_is_needed(exports):

@@ -102,29 +102,30 @@ def _drive(
     from tuner.jobs.launch import Driver
     from tuner.views.progress import Progress
 
+    # Now, as the current folder may be gone by the end: Ray Jobs replaces it.
+    elsewhere = folder.workspace != Workspace.at()
+    where = f" --workspace {shlex.quote(str(folder.workspace.path))}" if elsewhere else ""
+
+    def finish() -> None:
+        conclude(summary.status(folder), folder.state().plan, where, as_json, has_ui=True)
+
     driver = Driver(folder, tracking_uri=tracking_uri, since=since, standby=standby)
     try:
         with Progress(folder) as progress:
             driver.wait(progress.follow)
     except KeyboardInterrupt:
-        _conclude(folder, as_json)
+        finish()
         raise SystemExit(1) from None
     except Exception:
         if as_json:
             print_json(summary.status(folder))
         raise
-    _conclude(folder, as_json)
+    finish()
 
 
 def announce(plan: Plan, name: str, as_json: bool) -> None:
     described = describe_check(summary.check(plan), folds=False)
     click.echo(f"{described}\nStarting job {name}\n", err=as_json)
-
-
-def _conclude(folder: JobFolder, as_json: bool) -> None:
-    elsewhere = folder.workspace != Workspace.at()
-    where = f" --workspace {shlex.quote(str(folder.workspace.path))}" if elsewhere else ""
-    conclude(summary.status(folder), folder.state().plan, where, as_json, has_ui=True)
 
 
 def conclude(status: JobStatus, plan: Plan, where: str, as_json: bool, *, has_ui: bool) -> None:
