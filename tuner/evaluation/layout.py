@@ -31,9 +31,11 @@ def lay_out(panel: Panel, options: SearchOptions, cutoffs: Sequence[int] = ()) -
     """Raises InputError if the data are too short. `cutoffs` are counts of training columns."""
     spans = panel.ends() - np.isnan(panel.y).argmin(axis=1)
     if cutoffs or not _cover_separate_periods(panel, spans):
-        return _lay_out(panel.length, len(panel.y), options, cutoffs)
+        # Sized for one long series, folds would lie before most of the others begin.
+        ages = panel.length - panel.ends() + spans
+        return _lay_out(panel.length, int(np.quantile(ages, 0.75)), len(spans), options, cutoffs)
     length = int(np.quantile(spans, 0.5, method="higher"))
-    typical = _lay_out(length, len(panel.y), options, ())
+    typical = _lay_out(length, length, len(spans), options, ())
 
     def moved(fold: Fold) -> Fold:
         cutoff = fold.cutoff + panel.length - length
@@ -55,9 +57,9 @@ def _cover_separate_periods(panel: Panel, spans: np.ndarray) -> bool:
 
 
 def _lay_out(
-    length: int, series: int, options: SearchOptions, cutoffs: Sequence[int]
+    length: int, typical: int, series: int, options: SearchOptions, cutoffs: Sequence[int]
 ) -> Validation:
-    """The folds and the holdout, back to back at the end of the data."""
+    """The folds and the holdout, back to back at the end. `typical` is a series' length."""
     reach = options.gap + options.horizon
     step = options.step or options.horizon
     shortest = max(reach + 1, 4)
@@ -70,11 +72,11 @@ def _lay_out(
 
     wanted = len(cutoffs) or options.folds or DEFAULT_FOLDS
     # With explicit cutoffs, the last fold and the holdout share what follows the last one.
-    room = (length - max(cutoffs)) // 2 if cutoffs else int(SCORED_SHARE * length / (wanted + 1))
+    room = (length - max(cutoffs)) // 2 if cutoffs else int(SCORED_SHARE * typical / (wanted + 1))
     most = min(MAX_DEFAULT_ORIGINS, MAX_FORECASTS // series, MAX_POINTS // (series * reach))
     count = options.origins or max(1, min((room - reach) // step + 1, max(most, FEW_ORIGINS)))
     # A verdict takes a few separate stretches of time, which are worth a larger holdout.
-    affordable = not cutoffs and span(FEW_ORIGINS) <= LARGEST_HOLDOUT * length
+    affordable = not cutoffs and span(FEW_ORIGINS) <= LARGEST_HOLDOUT * typical
     held = max(count, FEW_ORIGINS * affordable) if options.holdout is None else options.holdout
     end = length - span(held)
 

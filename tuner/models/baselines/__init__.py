@@ -20,6 +20,7 @@ from tuner.panel import Arrays, Panel
 TRAITS = Traits(runs_on="cpu")
 
 SAMPLE_CELLS = 3_000_000  # values in all the training windows together
+MOST_WINDOWS = {"local_trend": 3000, "yearly": 600}  # these are slow, and have little to learn
 FEWEST_WINDOWS = 20
 LEAST_YEARS = 1.25
 
@@ -98,6 +99,7 @@ class BaselineTrainer:
         context = _context(setup, panel.length)
         cells = SAMPLE_CELLS if self.kind == "ridge" else SAMPLE_CELLS // 8
         size = min(max(cells // (context + setup.horizon), 200), 4 * panel.y.size)
+        size = min(size, MOST_WINDOWS.get(self.kind, size))
         rows, origins = OriginSampler.of(panel, context).draw(np.random.default_rng(0), size, 1)
         # What reads last year is judged where there was one, if that spans enough of this year.
         has_a_year = origins >= setup.year * (self.kind in ("last_year", "yearly"))

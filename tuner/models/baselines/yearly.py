@@ -10,7 +10,7 @@ from tuner.panel import Arrays
 
 YEARS = 3
 RECENT_WEEKS, MOST_WEEKS = 4, 52  # over which this year is compared with an earlier one
-MOST_COMPARED = 400  # steps
+MOST_COMPARED = 200  # steps
 DOUBT_WEEKS = 2  # a comparison of so few weeks counts half
 
 
