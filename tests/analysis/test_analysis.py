@@ -5,9 +5,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from click.testing import CliRunner
+from inline import SHOPS, inline_job
 
 import tuner
 from tuner import cli
+from tuner.analysis.backtests import backtest_table
 from tuner.analysis.explaining import explanation_file
 
 
@@ -104,3 +106,13 @@ def test_a_check_is_a_dict_that_prints_its_notes_first(sales):
     assert repr(found).startswith("- ")
     assert "learning_rate" not in repr(found)
     assert "&lt;b&gt;" in found._repr_html_()
+
+
+def test_a_trial_has_its_own_backtest(tmp_path, sales):
+    options = {"models": "trees", "trials": 1, "space": {"trees": {"rounds": 10}}, "metric": "mae"}
+    finisher = inline_job(tmp_path, sales(140), finish=False, **SHOPS, **options)
+    model = finisher.single(trial := finisher.state.trial(0))
+    table = backtest_table(finisher.folder, 0)
+    scores = (table["actual"] - table["forecast"]).abs().groupby(table["part"]).mean()
+    assert scores.drop("holdout").mean() == pytest.approx(trial.score)
+    assert "q95" in model.predict(future=sales(147), over=7, quantiles=0.95)

@@ -8,6 +8,7 @@ import pytest
 from click.testing import CliRunner
 from inline import SHOPS, exported, write_family
 from pandas.testing import assert_frame_equal
+from support import cli as run
 from support import shop_sales
 
 import tuner
@@ -125,6 +126,7 @@ def test_a_refit_on_the_same_data_is_the_same_model(model, sales, week):
     assert_frame_equal(again.predict(future=week, over=7), model.predict(future=week, over=7))
 
 
+@pytest.mark.slow
 def test_a_refit_takes_new_series_and_replaces_its_export(job, sales, tmp_path, load_pyfunc):
     folder, shops = job.export(tmp_path / "model"), ("007", "=1+1", "north", "south", "new")
     sales(310, shops).to_csv(tmp_path / "next.csv", index=False)
@@ -150,8 +152,6 @@ def test_a_refit_on_only_the_new_rows_is_refused(job, model, sales, week, tmp_pa
 
 @pytest.mark.slow
 def test_a_refit_needs_only_the_export_of_a_custom_package(tmp_path, monkeypatch):
-    from support import cli as run
-
     write_family(tmp_path / "refit_lab")
     (tmp_path / "refit_lab" / "__init__.py").touch()
     monkeypatch.syspath_prepend(tmp_path)
