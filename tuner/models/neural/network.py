@@ -47,7 +47,7 @@ class Network(nn.Module):
         if self.scaler != "adjusted" or not self.profiles:
             return scale_window(history, *how)
         past, future = self.profiles.seasonal_part(history, batch, self.steps)
-        scaled = scale_window(history - past, *how)
+        scaled = scale_window(torch.sub(history, past, out=past), *how)
         return scaled._replace(base=scaled.base + future)
 
     def joined(self, parts: list[Tensor]) -> Tensor:

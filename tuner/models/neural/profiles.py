@@ -45,22 +45,26 @@ class Profiles:
         levels, count = cycles.mean(dim=2), real.sum(dim=1, keepdim=True)
         rise = levels[:, -1:] - levels.gather(1, self.count - count)
         trend = rise / ((count - 1).clamp(min=1) * self.period) * self.ramp
-        deviations = cycles - levels[..., None] - trend[:, None]
+        deviations = (cycles - levels[..., None]).sub_(trend[:, None])
         weights = real * self.fading
         weights /= weights.sum(dim=1, keepdim=True)
         shape = (weights[:, None] @ deviations)[:, 0]
 
         # A shape that is mostly noise shrinks towards none (James and Stein, 1961).
         power = shape.square().mean(dim=1, keepdim=True)
-        total = (weights * deviations.square_().mean(dim=2)).sum(dim=1, keepdim=True)
+        variances = torch.linalg.vector_norm(deviations, dim=2).square_() / self.period
+        total = (weights * variances).sum(dim=1, keepdim=True)
         share = weights.square().sum(dim=1, keepdim=True)
         noise = (total - power) * share / (1 - share).clamp(min=0.1)
         shape *= (1 - noise / (power + 1e-9)).clamp_(0, 1)
 
+        # 1 where a step is real and 0 before, as floats: a mask of this size costs far more.
         length = history.shape[1]
-        past = shape.tile(-(-length // self.period))[:, -length:]
-        is_real = torch.arange(length, 0, -1, device=past.device) <= batch.age()[:, None]
-        return past * is_real, repeat_cycle(shape, steps)
+        times = -(-length // self.period)
+        back = torch.arange(times * self.period, 0, -1.0, device=shape.device)
+        past = ((batch.age()[:, None] + 1).float() - back).clamp_(0, 1)
+        past.unflatten(1, (times, self.period)).mul_(shape[:, None])
+        return past[:, -length:], repeat_cycle(shape, steps)
 
     def _cycles(self, history: Tensor, batch: Batch) -> tuple[Tensor, Tensor]:
         """(B, count, period) values, and (B, count) whether each period is real."""

@@ -14,8 +14,9 @@ def network_cost(
     steps = size.horizon if passes == 1 else 1
     overhead += 1e-7 * size.series * params["embed_ids"]
     if params["periods"]:
-        overhead += 1.5e-4
-        window += 1.5e-9 * params["period"] * params["periods"] + 1e-8 * steps
+        readings = 2 if params["scaler"] == "adjusted" else 1
+        overhead += 1.5e-4 * readings
+        window += 1.5e-9 * readings * params["period"] * params["periods"] + 1e-8 * steps
     dated = (params.get("year", "none") != "none") + params.get("day_of_month", False)
     window += 2e-8 * dated * steps
     step = overhead + params["batch_size"] * window
