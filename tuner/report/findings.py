@@ -52,9 +52,12 @@ class Findings:
     @property
     def metrics(self) -> Metrics:
         """On the holdout if there is one, or else on the folds."""
-        if result := self.state.current_result:
-            return result.holdout["metrics"] if result.holdout else result.metrics
-        return self.state.ranked()[0].metrics
+        if not (result := self.state.current_result):
+            return self.state.ranked()[0].metrics
+        stored = result.holdout["metrics"] if result.holdout else result.metrics
+        if "bias" not in stored and self.holdout:  # a job of 0.2.0
+            return self.holdout.truth.scores(self.holdout.forecast) | stored
+        return stored
 
     @property
     def baseline_error(self) -> float | None:

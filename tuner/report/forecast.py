@@ -2,6 +2,7 @@
 
 import io
 import os
+import textwrap
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,7 +22,7 @@ from tuner.report.wording import band_name, times
 
 MOST_SERIES = 12
 DEFAULT_SERIES = 6
-LONGEST_TITLE = 55
+TITLE_WIDTH, TITLE_LINES = 55, 4
 FORMATS = (".png", ".svg", ".pdf")
 INK, MUTED, BLUE = "#1f2933", "#7b8794", "#1f6fb2"
 SETTINGS: dict[Any, Any] = {
@@ -125,10 +126,9 @@ def _draw(
 
 
 def _title(name: str) -> str:
-    """Cut in the middle: long names tend to differ at their ends."""
+    """Wrapped rather than cut: long names tend to differ only late."""
     text = "".join(character if character.isprintable() else " " for character in name)
-    half = LONGEST_TITLE // 2
-    return text if len(text) <= LONGEST_TITLE else f"{text[:half]}…{text[-half:]}"
+    return textwrap.fill(text, TITLE_WIDTH, max_lines=TITLE_LINES, placeholder="…")
 
 
 @contextmanager

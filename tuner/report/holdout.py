@@ -11,7 +11,7 @@ from tuner.evaluation.metrics import SCALE_FREE, Truth, observed_mean
 from tuner.report import wording
 from tuner.report.chart import FEW_POINTS, Axis, Chart, Plane, forecast_chart, thinned
 
-SHOWN_STEPS = 100  # of forecasts that follow each other in one chart
+SHOWN_STEPS = 60  # of forecasts that follow each other in one chart
 SHOWN_SERIES = 4
 LISTED_SERIES = 15
 

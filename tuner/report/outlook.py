@@ -63,7 +63,9 @@ class Outlook:
 
     @property
     def levels(self) -> tuple[float, ...]:
-        return self.model.setup.levels
+        """Those of the band: one quantile makes none."""
+        levels = self.model.setup.levels
+        return levels if len(levels) > 1 else ()
 
     @cached_property
     def names(self) -> list[str]:
@@ -72,7 +74,9 @@ class Outlook:
     @property
     def period(self) -> list[str]:
         """The first and the last time of the latest forecasts."""
-        return self._labels(self.starts.max() + np.array([0, self.forecast.shape[1] - 1]))
+        start = self.starts.max()
+        is_open = self._is_open[self.starts == start].any(axis=0)
+        return self._labels(start + np.flatnonzero(is_open | ~is_open.any())[[0, -1]])
 
     @cached_property
     def by_size(self) -> np.ndarray:

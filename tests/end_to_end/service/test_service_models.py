@@ -63,6 +63,7 @@ def test_a_forecast_is_scored_and_jobs_are_compared(api, model):
     assert api.get("/jobs/example/compare/nobody").status_code == 404
 
 
+@pytest.mark.slow
 def test_a_refit_is_a_zipped_export_of_the_newer_data(api, model, tmp_path):
     newer = api.upload(as_csv(shop_sales(days=600, shops=("Harbour", "new"))))
     answer = api.post("/jobs/example/refit", json={"dataset": newer}).raise_for_status()
