@@ -113,7 +113,7 @@ def test_a_covariate_is_trusted_if_it_moves_often_or_clearly_matters():
     weather, offer, step = rng.normal(size=400), day % 130 == 60, day > 200
     frame = daily(400, y=rng.normal(size=400) + 9 * offer, a=weather, b=1 * offer, c=1 * step)
     panel = planned("mlp", frame, horizon=7, known=["a", "b", "c"])[0]
-    np.testing.assert_allclose(trust_in_known(panel, 7), [1, 1, 0], atol=0.02)
+    assert trust_in_known(panel, 7).tolist() == [True, True, False]
 
 
 @pytest.mark.parametrize("shape", [{"patch": 5, "lookback": 13}, {"patch": 32, "lookback": 8}])

@@ -1,7 +1,8 @@
-"""How far the training data can show what a known covariate does.
+"""Whether the training data can show what a known covariate does.
 
 A price that changed twice only tells periods apart, and a network would credit it with all that
-differs between them. So it is muted, unless the target clearly moved when it did.
+differs between them. So it is muted, unless the target clearly moved when it did. Merely to
+shrink it would not do: Adam grows the weights until they make up for that.
 """
 
 import numpy as np
@@ -9,14 +10,14 @@ import numpy as np
 from tuner.models.history import carry_forward, moments
 from tuner.panel import Panel
 
-HALF_TRUSTED = 20  # crossings of its range in one series, or the square of a t statistic
+ENOUGH = 16  # crossings of its range in one series, plus the square of a t statistic
 SAMPLE_CELLS = 2_000_000
 
 
 def trust_in_known(panel: Panel, lag: int) -> np.ndarray:
-    """(K,) from 0 to 1. Changes over `lag` steps, such as a season, are compared."""
+    """(K,) whether to use each. Changes over `lag` steps, such as a season, are compared."""
     if not panel.known.size:
-        return np.zeros(0)
+        return np.zeros(0, bool)
     sample = slice(None, None, -(-panel.known.size // SAMPLE_CELLS))
     y, known = panel.y[sample], carry_forward(panel.known[sample, : panel.length])
     extent = np.fmax.reduce(known, axis=1) - np.fmin.reduce(known, axis=1)
@@ -27,7 +28,7 @@ def trust_in_known(panel: Panel, lag: int) -> np.ndarray:
     spread = moments(y, 1)[1][:, None]
     y = y / np.where(spread > 0, spread, np.nan)
     evidence = crossings + _t_squared(known[:, lag:] - known[:, :-lag], y[:, lag:] - y[:, :-lag])
-    return 1 - 1 / (1 + (evidence / HALF_TRUSTED) ** 4)
+    return evidence >= ENOUGH
 
 
 def _t_squared(causes: np.ndarray, effects: np.ndarray) -> np.ndarray:
