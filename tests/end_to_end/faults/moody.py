@@ -15,7 +15,7 @@ def _pass_gate(desk, params, cutoff):
     """The file `gate` holds how many fits may pass; later ones wait until it is raised."""
     fit = {"pid": os.getpid(), "node": os.getppid(), "params": params, "cutoff": cutoff}
     seen = ("CUDA_VISIBLE_DEVICES", "JAX_PLATFORMS", "PJRT_NPROC", "OMP_NUM_THREADS")
-    seen += ("MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
+    seen += ("MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MALLOC_TRIM_THRESHOLD_")
     fit |= {"code": tuner.__file__, "environment": {name: os.getenv(name) for name in seen}}
     with (desk / "fits").open("ab", buffering=0) as fits:
         fits.write(json.dumps(fit).encode() + b"\n")

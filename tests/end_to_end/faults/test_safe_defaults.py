@@ -187,3 +187,4 @@ def test_a_cpu_worker_sees_no_gpu_and_has_its_threads_set(seen):
     }
     assert len(counts) == 1 and 1 <= counts.pop() <= os.cpu_count()
     assert environment["OPENBLAS_NUM_THREADS"] == "1"
+    assert environment["MALLOC_TRIM_THRESHOLD_"]

@@ -24,6 +24,13 @@ EMBEDDED = {
     "RAY_AUTH_MODE": "token",
     "RAY_enable_metrics_collection": "0",
 }
+# A worker reads these before any of our code runs.
+WORKERS = {
+    "OPENBLAS_NUM_THREADS": "1",
+    # Or glibc gives back each training step's large temporaries, and pays page faults for the next.
+    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
+    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
+}
 JOB_CONFIG = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # set for the commands that Ray Jobs runs
 # Each of these would tie embedded Ray to another cluster.
 NOT_INHERITED = (
@@ -59,6 +66,7 @@ def connect(
 def _start_embedded(scratch: Path, meanwhile: Callable[[], object]) -> None:
     for name in NOT_INHERITED:
         os.environ.pop(name, None)
+    os.environ.update(WORKERS)
     os.environ.update(EMBEDDED, RAY_AUTH_TOKEN=secrets.token_hex(32), RAY_TMPDIR=str(scratch))
     import ray
     from ray._private.node import Node
@@ -119,8 +127,7 @@ def _join(address: str) -> None:
     os.environ["RAY_OVERRIDE_JOB_RUNTIME_ENV"] = "1"
     shipped = {
         "py_modules": [*tuner.__path__, *submitted.get("py_modules", ())],
-        "env_vars": {"OPENBLAS_NUM_THREADS": "1"}
-        | {name: os.environ[name] for name in PASSED_ON if name in os.environ},
+        "env_vars": WORKERS | {name: os.environ[name] for name in PASSED_ON if name in os.environ},
     }
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.ERROR, runtime_env=shipped)
