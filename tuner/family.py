@@ -161,6 +161,7 @@ class Traits:
     cost: Callable[[Params, DataSize], Cost] = lambda params, size: Cost()
     narrow: Callable[[Shape], Mapping[str, Narrowing]] = lambda shape: {}
     effort: str = "steps"  # the parameter to lower when a trial would take too long
+    trust: float = 0.2  # its weight in a blend before any evidence, beside other families'
     is_default: bool = False
     pretrained: Pretrained | None = None
 

@@ -7,8 +7,7 @@ import pytest
 
 from tuner.evaluation.metrics import Truth
 from tuner.evaluation.verdict import CONFIDENCE, judge
-from tuner.forecast.calibration import pooled
-from tuner.forecast.ensemble import choose_weights
+from tuner.forecast.ensemble import Candidate, choose_weights
 from tuner.planning.space import Dimension, Space, on_the_edge
 
 
@@ -22,14 +21,19 @@ def as_forecast(point):
     return np.stack([point, point], axis=-1)
 
 
-def weights_for(noises, budget=math.inf, fixed=()):
+def weights_for(noises, budget=math.inf, origins=40, **fields):
+    """Each candidate is a family of its own, unless `fields` give them one value each."""
     rng = np.random.default_rng(0)
-    truths = [truth_for(rng.normal(size=(40, 5))) for _ in range(3)]
-    forecasts = {
-        number: [as_forecast(t.y + rng.normal(0, noise, t.y.shape)) for t in truths]
+    truths = [truth_for(rng.normal(size=(origins, 5))) for _ in range(3)]
+    candidates = [
+        Candidate(
+            number,
+            [as_forecast(t.y + rng.normal(0, noise, t.y.shape)) for t in truths],
+            **{"family": str(number), "cost": 1} | {k: v[number] for k, v in fields.items()},
+        )
         for number, noise in enumerate(noises)
-    }
-    return choose_weights(truths, forecasts, "mae", dict.fromkeys(forecasts, 1), budget, fixed)
+    ]
+    return choose_weights(truths, candidates, "mae", budget)
 
 
 def test_independent_errors_are_averaged_and_a_bad_model_is_left_out():
@@ -80,16 +84,18 @@ def test_values_on_the_edge_are_named():
     assert found == ["width = 255 (top)", "lookback = 8 (bottom)"]
 
 
-def test_fixed_candidates_keep_weight_while_the_best_is_still_beaten():
-    searched = weights_for([1, 1, 1, 1.6, 1.6])
-    anchored = weights_for([1, 1, 1, 1.6, 1.6], fixed=[3, 4])
-    assert anchored[3] + anchored[4] > 0.5 > searched.get(3, 0) + searched.get(4, 0)
-    assert weights_for([1, 1, 30], fixed=[2]) == pytest.approx({0: 0.5, 1: 0.5}, abs=0.1)
+def test_the_prior_counts_for_more_with_less_evidence():
+    few, many = (weights_for([1, 1], origins=n, trust=[1, 30])[1] for n in (10, 1000))
+    assert few > many + 0.03
+    assert many == pytest.approx(0.5, abs=0.07)
 
 
-def test_calibration_needs_many_origins_or_a_large_error():
-    found = [(1.2, 3.0)] * 3
-    assert pooled(found, 300) == pytest.approx((1.2, 3), rel=0.02)
-    small, large = pooled(found, 3)
-    assert small < 1.05
-    assert large > 2.5
+def test_a_family_of_many_trials_keeps_its_weight_in_a_few():
+    weights = weights_for([1] * 41, family=["lone", *["many"] * 40])
+    assert len(weights) <= 10
+    assert sum(weights.values()) == pytest.approx(1)
+    assert weights[0] < 0.2
+
+
+def test_a_candidate_that_the_folds_cannot_judge_keeps_its_least_weight():
+    assert weights_for([0.05, 3], least_weight=[0, 0.3]) == pytest.approx({0: 0.7, 1: 0.3})

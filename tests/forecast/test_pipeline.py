@@ -5,7 +5,7 @@ import pytest
 
 from tuner.evaluation.metrics import Truth
 from tuner.family import Setup
-from tuner.forecast.calibration import widening
+from tuner.forecast.calibration import calibrated
 from tuner.forecast.pipeline import finished
 from tuner.forecast.recipe import Finish
 from tuner.forecast.situation import Limits
@@ -25,13 +25,49 @@ def finish(forecast, rules, metric="mae", floor=-np.inf):
     )
 
 
-def test_calibration_restores_the_coverage_of_a_narrow_band():
-    y = np.random.default_rng(2).normal(size=(100, 50))
-    truth = Truth(np.arange(100), np.zeros(100, int), y, np.ones(100), np.ones(100), LEVELS)
-    forecast = np.broadcast_to(0.5 * normal_scores((0.5, *LEVELS)), (100, 50, 6))
-    calibrated = finish(forecast, Finish(widening=widening(truth, forecast, "mae")))
-    assert truth.scores(forecast)["coverage"] < 0.5
-    assert truth.scores(calibrated)["coverage"] == pytest.approx(0.8, abs=0.02)
+def normal_case(origins, deviation):
+    """Values of that deviation per step, and forecasts of standard normal ones."""
+    y = np.random.default_rng(2).normal(size=(origins * 20, 12)) * deviation
+    rows, ones = np.arange(len(y)), np.ones(len(y))
+    forecast = np.broadcast_to(normal_scores((0.5, *LEVELS)), (*y.shape, 6))
+    return Truth(rows, rows // 20, y, ones, ones, LEVELS), forecast
+
+
+def test_calibration_restores_the_coverage_of_each_step():
+    truth, forecast = normal_case(100, np.arange(1, 13) ** 0.4)
+    done = finish(forecast, calibrated(Finish(), [truth], [forecast], "mae"))
+    for step in (slice(1), slice(5, 6), slice(11, None)):
+        assert truth.steps(step).scores(done[:, step])["coverage"] == pytest.approx(0.8, abs=0.04)
+    assert truth.scores(forecast)["coverage"] < 0.55
+
+
+def test_calibration_needs_many_origins_or_a_large_error():
+    def factor(origins, deviation):
+        truth, forecast = normal_case(origins, deviation)
+        return calibrated(Finish(), [truth], [forecast], "mae").widening[-1]
+
+    assert factor(300, 1.2) == pytest.approx(1.2, rel=0.03)
+    assert factor(3, 1.2) < 1.1
+    assert factor(3, 3) > 2.2
+
+
+def test_members_that_disagree_widen_the_band():
+    _, forecast = normal_case(1, 1)
+    rules = (Finish(disagreement=True), Setup(12, 1, LEVELS, "mae"), Limits.none(20))
+    done = finished([forecast - 2, forecast + 2], [0.5, 0.5], *rules)
+    assert done == pytest.approx(5**0.5 * forecast)
+
+
+def test_narrowing_leaves_a_quantile_on_its_bound():
+    forecast = np.array([[[2.0, 0, 1, 2, 3, 4]]])
+    assert finish(forecast, Finish(widening=(0.5,) * 5), floor=0).ravel().tolist() == [
+        2,
+        0,
+        1.5,
+        2,
+        2.5,
+        3,
+    ]
 
 
 def test_finishing_orders_clips_and_rounds_but_leaves_a_mean_fractional():

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from tuner.family import YEARLY_BASELINE
-from tuner.forecast.choosing import Candidate
+from tuner.forecast.ensemble import Candidate
 from tuner.planning.narrowing import SHIPPED_SECONDS
 from tuner.planning.plan import Plan
 from tuner.planning.space import on_the_edge
@@ -24,6 +24,8 @@ def candidates_of(trials: Sequence[Trial], store: ForecastStore, pace: Pace) -> 
         Candidate(
             trial.number,
             [store.load(trial.number, fold) for fold in range(len(plan.validation.folds))],
+            family=trial.model,
+            trust=plan.family(trial.model).traits.trust,
             cost=pace.finishing(trial),
             is_fixed=trial.is_baseline or trial.is_start,
             least_weight=_owed_to_the_year(plan) if _is_yearly(trial) else 0,

@@ -18,7 +18,8 @@ from tuner.evaluation.folds import Fold
 from tuner.execution.worker import Points, Problem
 from tuner.export.model import About, Model
 from tuner.family import NAIVE_BASELINES
-from tuner.forecast.choosing import Candidate, Choice, choose
+from tuner.forecast.choosing import Choice, choose
+from tuner.forecast.ensemble import Candidate
 from tuner.forecast.recipe import Finish, Member, Recipe
 from tuner.search.pace import Pace
 from tuner.store.events import Chosen, Share
@@ -93,7 +94,7 @@ class Finisher:
         finish, parts = Finish(), []
         if done:
             scorings = [self.problem.scoring(validation.folds[fold]) for fold in done]
-            alone = Candidate(trial.number, list(done.values()), cost=0, is_fixed=True)
+            alone = Candidate(trial.number, list(done.values()))
             choice = choose([alone], scorings, self.problem.setup, math.inf)
             finish, parts = (
                 choice.finish,

@@ -6,6 +6,7 @@ A forecast is an array (N, H, 1 + Q): per forecast and step, the point forecast 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from statistics import NormalDist
 
 import numpy as np
 
@@ -45,6 +46,10 @@ def band(levels: Sequence[float]) -> tuple[int, int]:
     if 0.1 in levels and 0.9 in levels:
         return levels.index(0.1), levels.index(0.9)
     return 0, len(levels) - 1
+
+
+def normal_scores(levels: Sequence[float] | np.ndarray) -> np.ndarray:
+    return np.array([NormalDist().inv_cdf(level) for level in levels])
 
 
 def quantile_name(level: float) -> str:

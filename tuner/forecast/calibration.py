@@ -1,13 +1,19 @@
 """Learns from out-of-fold forecasts how much to widen or narrow their bands."""
 
+from collections.abc import Sequence
+from dataclasses import replace
+
 import numpy as np
 
 from tuner.evaluation.metrics import SCALE_FREE, Truth
-from tuner.forecast.pipeline import median
+from tuner.forecast.pipeline import log_steps, median
+from tuner.forecast.recipe import Finish
 
 WIDEST, NARROWEST = 3.0, 0.4
 SAMPLE_POINTS = 20_000
 ORIGIN_VARIANCE = 0.5  # of a factor's logarithm, when it is measured at a single origin
+NARROWING_DOUBT = 3
+FEWEST_STEPS = 4  # for early and late steps to be calibrated apart
 
 
 def is_nonnegative(y: np.ndarray) -> bool:
@@ -42,11 +48,34 @@ def widening(truth: Truth, forecast: np.ndarray, metric: str) -> tuple[float, ..
     return tuple(factors)
 
 
-def pooled(widenings: list[tuple[float, ...]], origins: int) -> tuple[float, ...]:
-    """One set of factors from those of several folds, with what chance explains shrunk to 1.
+def calibrated(
+    finish: Finish, truths: Sequence[Truth], forecasts: Sequence[np.ndarray], metric: str
+) -> Finish:
+    """With the widening that the folds call for, as far as chance does not explain it.
 
-    Series share their shocks, so the evidence grows with the origins, not with the points.
+    Series share their shocks, so the evidence grows with the origins, not with the points. A
+    quantile and its mirror image get one factor: the bias of a few folds seldom lasts.
     """
-    logs = np.log(widenings).mean(axis=0)
-    trust = logs**2 / (logs**2 + ORIGIN_VARIANCE / origins)
-    return tuple(np.exp(trust * logs).tolist())
+    origins, levels = sum(len(np.unique(truth.origins)) for truth in truths), truths[0].levels
+    mirrors = [np.argmin(np.abs(np.add(levels, level - 1))) for level in levels]
+    emphasis = np.abs(np.subtract(levels, 0.5)) ** 2 + 1e-9  # the outer ones are measured best
+
+    def logs(steps: slice) -> np.ndarray:
+        pairs = zip(truths, forecasts, strict=True)
+        found = np.log([widening(t.steps(steps), f[:, steps], metric) for t, f in pairs]).mean(0)
+        return (found + found[mirrors]) / 2
+
+    def shrunk(value: np.ndarray, variance: float) -> np.ndarray:
+        return value**3 / (value**2 + variance / origins)
+
+    each = logs(slice(None))
+    shared = np.average(each, weights=emphasis)
+    # The future holds surprises that the folds did not, so narrowing takes more evidence.
+    variance = ORIGIN_VARIANCE * (NARROWING_DOUBT if shared < 0 else 1)
+    factors = np.exp(shrunk(shared, variance) + shrunk(each - shared, ORIGIN_VARIANCE))
+    growth, horizon = 0.0, truths[0].y.shape[1]
+    if horizon >= FEWEST_STEPS:
+        early, late, steps = slice(horizon // 3), slice(horizon // 2, None), log_steps(horizon)
+        change = shrunk(np.average(logs(late) - logs(early), weights=emphasis), ORIGIN_VARIANCE)
+        growth = float(np.clip(change / (steps[late].mean() - steps[early].mean()), -0.2, 0.5))
+    return replace(finish, widening=tuple(factors.tolist()), growth=growth)

@@ -11,7 +11,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from tuner.evaluation.metrics import naive_error
+from tuner.evaluation.metrics import naive_error, normal_scores
 from tuner.family import Setup
 from tuner.forecast.pipeline import median
 from tuner.forecast.situation import Situation
@@ -38,10 +38,6 @@ class Corrections:
 def recent_steps(season: int) -> int:
     """How much history shows the size of a series' changes."""
     return max(RECENT_STEPS, season)
-
-
-def normal_scores(levels: Sequence[float] | np.ndarray) -> np.ndarray:
-    return np.array([NormalDist().inv_cdf(level) for level in levels])
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from tuner.evaluation.metrics import normal_scores
 from tuner.family import Setup
 from tuner.forecast.recipe import Finish
 from tuner.forecast.situation import Limits
@@ -44,8 +45,18 @@ def finished(
     point, quantiles = result[..., :1], result[..., 1:]
     quantiles.sort(axis=-1)
     centre = median(result, setup.levels)
+    if finish.disagreement and len(members) > 1:
+        medians = [(median(member, setup.levels) - centre) ** 2 for member in members]
+        scores = normal_scores(setup.levels)
+        apart = np.sqrt((quantiles - centre) ** 2 + scores**2 * blend(medians, weights))
+        quantiles[:] = centre + np.sign(scores) * apart
     if finish.widening:
-        quantiles[:] = centre + (quantiles - centre) * finish.widening
+        factors = np.exp(finish.growth * log_steps(result.shape[1]))[:, None] * finish.widening
+        # Values pile up at a bound, and a quantile moved just off it would leave them all out.
+        is_inside = (limits.floor[:, None, None] < quantiles) & (
+            quantiles < limits.cap[:, None, None]
+        )
+        np.copyto(quantiles, centre + (quantiles - centre) * factors, where=is_inside)
         quantiles.sort(axis=-1)
     if limits.stranger_errors is not None and (unsure := limits.doubt > 0).any():
         least = limits.doubt[unsure, None, None] * limits.stranger_errors[-result.shape[1] :]
@@ -57,6 +68,12 @@ def finished(
         rounded = quantiles if setup.wants_mean else result
         rounded.round(out=rounded)
     return np.clip(result, limits.floor[:, None, None], limits.cap[:, None, None]) + 0.0  # no -0.0
+
+
+def log_steps(horizon: int) -> np.ndarray:
+    """The logarithms of the steps ahead, about their mean."""
+    logs = np.log(np.arange(1, horizon + 1))
+    return logs - logs.mean()
 
 
 def _reach(limits: Limits, ranges: float) -> tuple[np.ndarray, np.ndarray]:

@@ -20,6 +20,8 @@ class Finish:
     nonnegative: bool = False
     widening: tuple[float, ...] = ()  # per quantile, a factor on its distance from the median
     whole: bool = False  # round to whole numbers, as the quantiles of counts are
+    growth: float = 0  # the widening goes with this power of the step
+    disagreement: bool = False  # the band also covers how far the members lie apart
 
 
 @dataclass(frozen=True)

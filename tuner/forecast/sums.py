@@ -10,7 +10,8 @@ from dataclasses import dataclass, fields
 
 import numpy as np
 
-from tuner.forecast.marginals import Corrections, normal_scores
+from tuner.evaluation.metrics import normal_scores
+from tuner.forecast.marginals import Corrections
 
 ALL_SERIES = ""  # the grouping that holds them all
 MOST_SKEW = 4.0  # past this, the cube of Wilson and Hilferty (1931) is no longer a gamma's

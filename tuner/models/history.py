@@ -1,16 +1,13 @@
 """NumPy helpers for reading a panel's past without looking ahead."""
 
 from dataclasses import dataclass
-from statistics import NormalDist
 
 import numpy as np
 
-from tuner.evaluation.metrics import carry_forward, observed_mean
+from tuner.evaluation.metrics import carry_forward as carry_forward
+from tuner.evaluation.metrics import normal_scores as normal_scores
+from tuner.evaluation.metrics import observed_mean
 from tuner.panel import Arrays, Panel
-
-
-def normal_scores(levels: tuple[float, ...]) -> np.ndarray:
-    return np.array([NormalDist().inv_cdf(level) for level in levels])
 
 
 def fill_targets(y: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from tuner.models.baselines.windows import Windows
 from tuner.models.history import OriginSampler, fill_targets, gather
 from tuner.panel import Arrays, Panel
 
-TRAITS = Traits(runs_on="cpu")
+TRAITS = Traits(runs_on="cpu", trust=0.015)
 
 SAMPLE_CELLS = 3_000_000  # values in all the training windows together
 MOST_WINDOWS = {"local_trend": 3000, "yearly": 600}  # these are slow, and have little to learn

@@ -52,6 +52,7 @@ TRAITS = Traits(
     cost=_cost,
     narrow=_narrow,
     effort="context",
+    trust=0.35,
     is_default=True,
     pretrained=WEIGHTS,
 )

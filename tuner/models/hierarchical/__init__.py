@@ -31,6 +31,7 @@ TRAITS = Traits(
     loading=10,  # to import JAX and compile a shape not seen before
     cost=_cost,
     narrow=_narrow,
+    trust=0.04,
     is_default=True,
 )
 

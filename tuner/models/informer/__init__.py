@@ -46,6 +46,7 @@ TRAITS = Traits(
     loading=2,
     cost=_cost,
     narrow=_narrow,
+    trust=0.08,
     is_default=True,
 )
 

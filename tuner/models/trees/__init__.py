@@ -42,6 +42,7 @@ TRAITS = Traits(
     cost=_cost,
     narrow=_narrow,
     effort="rows",
+    trust=0.27,
     is_default=True,
 )
 
