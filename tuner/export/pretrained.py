@@ -46,7 +46,8 @@ def copy_whole(model: Path, target: Path, workspace: Path) -> None:
 
 
 def _needed_by(model: Path) -> list[Pretrained]:
-    every = (member.family.traits.pretrained for member in read_manifest(model).members)
+    families = (member.family for member in read_manifest(model).members)
+    every = (family.traits.pretrained for family in families if family.is_built_in)
     return list({pretrained.name: pretrained for pretrained in every if pretrained}.values())
 
 

@@ -53,8 +53,7 @@ def _export(model: Model, folder: Path) -> None:
             environment=child_environment(Path(scratch)),
             failure="cannot write the export",
         )
-    if any(member.family.traits.pretrained for member in model.members):
-        add_weights(folder)
+    add_weights(folder)
 
 
 def _refitted(old: Model, data: Table) -> Model:
