@@ -22,7 +22,7 @@ from tuner.export.format import load, save
 from tuner.family import BASELINES, BUILT_IN_MODELS, Family, Params, Setup, Trainer
 from tuner.forecast.fitted import Fitted
 from tuner.forecast.recipe import Finish, Member, Recipe
-from tuner.forecast.repairs import without_extremes
+from tuner.forecast.repairs import repaired
 from tuner.jobs.submit import prepare, resolve
 from tuner.panel import Arrays, Panel
 
@@ -96,7 +96,7 @@ class Subject:
 
     def shipped(self, training: Panel, history: Panel) -> np.ndarray:
         """From the end of `history`. `training` is the sample up to CUTOFF, perhaps with spikes."""
-        mended = without_extremes(training, self.setup)
+        mended = repaired(training, self.setup)
         weights = self.weights if mended is training else self.fit(mended)
         recipe = Recipe([Member(self.family, self.params, 1.0, 0)], Finish(), self.setup)
         rows = np.arange(len(history.y))

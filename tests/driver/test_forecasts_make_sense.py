@@ -24,14 +24,14 @@ def test_a_spike_is_reported_and_a_shift_is_followed(tuned):
     forecast = model.predict()
     assert forecast.forecast.between(80, 120).all()
     assert "100000 at 2023-10-28" in " ".join(forecast.attrs["notes"])
-    assert model.predict(daily(np.r_[y, 3 * weekly(28)])).forecast.mean() > 240
+    assert model.predict(daily(np.r_[y, 3 * weekly(28)])).forecast.mean() > 280
 
 
 def test_a_price_beyond_the_range_is_named_and_has_no_further_effect(tuned):
     price = RNG.choice([2.0, 2.2], 300)
     _, model, _ = tuned(daily(weekly(300) - 100 * (price - 2), price=price), known="price")
     usual, low, far = (model.predict(future=model.template().assign(price=p)) for p in (2.2, 2, 1))
-    assert low.forecast.mean() == pytest.approx(usual.forecast.mean() + 20, abs=4)
+    assert 12 < low.forecast.mean() - usual.forecast.mean() < 22  # 20 in truth
     assert far.forecast.equals(low.forecast)
     assert "'price' is outside the range" in far.attrs["notes"][0]
     assert not low.attrs

@@ -50,7 +50,7 @@ def test_the_shell_completes_commands_and_job_names(finished_job):
         typed |= {"TUNER_WORKSPACE": str(finished_job.folder.workspace.path)}
         return run(sys.executable, "-m", "tuner", env=os.environ | typed).split()
 
-    assert complete("exp") == ["plain,export"]
+    assert complete("expo") == ["plain,export"]
     assert complete("run", "--hori") == ["plain,--horizon"]
     assert "plain,shops" in complete("status", "sh")
 

@@ -31,7 +31,10 @@ EXAMPLE = Path(__file__).parents[2] / "examples" / "recent_median.py"
 def test_a_job_tunes_every_family_and_beats_the_baselines(finished_job):
     status = finished_job.status
     assert (status["state"], len(status["trials"])) == ("finished", 9)
-    assert {t["model"] for t in status["trials"] if t["state"] == "complete"} == set(SMALL_SPACE)
+    assert {t["model"] for t in status["trials"] if t["state"] == "complete"} == {
+        *SMALL_SPACE,
+        "trees",
+    }
     assert status["best"]["score"] < 0.6 * status["baselines"]["seasonal_naive"]
     assert status["holdout"]["conclusion"] == "better"
     assert finished_job.leaderboard.score.is_monotonic_increasing
@@ -60,7 +63,8 @@ def test_logged_scores_equal_a_recomputation_from_saved_forecasts(finished_job):
         assert [m.value for m in sorted(logged, key=lambda m: m.step)] == pytest.approx(scores)
         assert run.data.metrics["score"] == pytest.approx(np.mean(scores))
         assert run.data.params.items() >= {k: str(v) for k, v in trial.params.items()}.items()
-        assert len(client.get_metric_history(run.info.run_id, "train_loss")) >= 10
+        curve = client.get_metric_history(run.info.run_id, "train_loss")
+        assert (len(curve) >= 10) == ("steps" in trial.params)
 
 
 def test_the_best_configuration_is_a_space(finished_job, tmp_path):
@@ -196,7 +200,7 @@ def test_a_job_file_finds_the_home_folder_and_yields_to_flags(tmp_path, monkeypa
 
 def test_the_suggested_commands_lead_to_a_forecast_with_covariates(finished_job, capsys):
     conclude(finished_job.status, finished_job.folder.state().plan, "", False, has_ui=True)
-    *_, template, predict = capsys.readouterr().out.splitlines()
+    *_, template, predict, _ = capsys.readouterr().out.splitlines()
     assert template.startswith("  tuner predict model --template future.csv")
     assert predict == "  tuner predict model --future future.csv"
 

@@ -6,7 +6,7 @@ import pytest
 
 from tuner.data import read_dataset
 from tuner.family import Setup
-from tuner.forecast.repairs import extremes
+from tuner.forecast.repairs import extremes, repaired, shifts
 from tuner.forecast.situation import Situation
 from tuner.forecast.survey import survey
 from tuner.spec import DataOptions
@@ -57,6 +57,25 @@ PATTERNS = {
 @pytest.mark.parametrize("name", PATTERNS)
 def test_a_real_pattern_is_left_alone(name):
     assert extremes(panel_of(PATTERNS[name]), SETUP) == {}
+
+
+@pytest.mark.parametrize("factor", [1.6, 10, 0.4])
+def test_history_before_a_lasting_step_moves_to_the_new_level(factor):
+    mended = repaired(panel_of(times(factor, slice(-10, None))), SETUP)
+    assert mended.y[0] == pytest.approx(factor * weekly(), rel=0.04)
+
+
+@pytest.mark.parametrize(
+    "y",
+    [
+        *PATTERNS.values(),
+        times(3, slice(700, 750)),
+        times(3, np.r_[420:436, 784:800]),
+        times(0, slice(-10, None)),
+    ],
+)
+def test_no_step_is_found_in_what_is_brief_recurs_or_is_a_closure(y):
+    assert shifts(panel_of(y), SETUP) == {}
 
 
 def test_a_peak_that_a_covariate_explains_is_left_alone():

@@ -64,18 +64,18 @@ def test_a_retuned_job_ties_with_its_own_start_and_beats_a_worse_one(tmp_path):
         return job, read_manifest(job.folder.model())
 
     def contest(job, own, champion):
-        return challenge(job, own.recipe, own.about["holdout"]["score"], champion.recipe)
+        return challenge(job, own.recipe, own.about["holdout"]["score"], champion)
 
     first, champion = tuned(280, models="mlp", trials=1, **SHOPS)
     assert "mlp" in {member.family.name for member in champion.members}
     earlier = first.folder.state()
-    again = contest(*tuned(280, earlier), champion)
+    again = contest(*tuned(280, earlier), champion.recipe)
     assert not again.won
     assert again.champion_score == pytest.approx(again.score, rel=1e-6)
 
     # A month on, the champion is scored on the new holdout, not on the one it came with.
     later = tuned(310, earlier)
-    assert contest(*later, champion).champion_score != pytest.approx(again.champion_score)
+    assert contest(*later, champion.recipe).champion_score != pytest.approx(again.champion_score)
     assert contest(*later, of_one(champion, "naive", {"kind": "naive"})).won
 
 

@@ -17,7 +17,7 @@ from tuner.family import COSTLY_FORECAST, Family, Forecaster, Params, Setup, Tra
 from tuner.forecast import calibration
 from tuner.forecast.choosing import Scoring
 from tuner.forecast.pipeline import ordered, share_implausible
-from tuner.forecast.repairs import without_extremes
+from tuner.forecast.repairs import repaired
 from tuner.forecast.situation import Situation
 from tuner.forecast.survey import survey
 from tuner.panel import Arrays, Panel
@@ -71,7 +71,7 @@ class FoldData:
 
     @cached_property
     def training(self) -> Panel:
-        return without_extremes(training_of(self.problem.panel, self.fold), self.problem.setup)
+        return repaired(training_of(self.problem.panel, self.fold), self.problem.setup)
 
     @cached_property
     def situation(self) -> Situation:
@@ -79,7 +79,8 @@ class FoldData:
 
     @cached_property
     def scoring(self) -> Scoring:
-        return Scoring(self.truth, self.situation.limits, calibration.is_whole(self.training.y))
+        is_whole = calibration.is_whole(self.problem.panel.y[:, : self.fold.cutoff])
+        return Scoring(self.truth, self.situation.limits, is_whole)
 
     def situation_of(self, rows: np.ndarray, origins: np.ndarray) -> Situation:
         series, rows = np.unique(rows, return_inverse=True)

@@ -9,7 +9,7 @@ from tuner.family import Forecaster
 from tuner.forecast.calibration import is_nonnegative, is_whole
 from tuner.forecast.pipeline import finished, ordered
 from tuner.forecast.recipe import Recipe
-from tuner.forecast.repairs import without_extremes
+from tuner.forecast.repairs import repaired
 from tuner.forecast.situation import LONGEST_LOOK, Situation
 from tuner.forecast.survey import survey
 from tuner.panel import Arrays, Panel
@@ -26,8 +26,8 @@ class Fitted:
     @classmethod
     def of(cls, recipe: Recipe, weights: list[Arrays], panel: Panel) -> "Fitted":
         """Of members that were fitted on `panel`. It keeps only the rules that those data obey."""
-        panel = without_extremes(panel, recipe.setup)
         whole = recipe.finish.whole and is_whole(panel.y)
+        panel = repaired(panel, recipe.setup)
         finish = replace(recipe.finish, nonnegative=is_nonnegative(panel.y), whole=whole)
         return cls(replace(recipe, finish=finish), weights, survey(panel, recipe.setup))
 

@@ -1,4 +1,4 @@
-"""Mends a history before any model sees it: isolated extremes, and blanks just before an origin.
+"""Mends a history before any model sees it: isolated extremes, level shifts and last blanks.
 
 Everything here reads only the panel that it is given, so a caller cuts that at the origin.
 """
@@ -21,6 +21,8 @@ JUMP, JUMP_FROM_ZERO = 4, 20
 RECENT_DISTANCE, OLD_DISTANCE = 0.5, 8
 INEXPLICABLE = 30  # times both the level and the usual jump: too far for a holiday or promotion
 ECHO = 0.3  # of its size: a peak that is this large a period away makes both of them seasonal
+SHIFT_JUMP, SHIFT_SIZE = 2.5, 0.2  # times the usual jump, and of the level
+SHIFT_VALUES = 7, 28  # the fewest and most that give the level on each side
 LONGEST_FILL = 2  # seasons
 
 
@@ -30,30 +32,37 @@ def extremes(panel: Panel, setup: Setup) -> dict[int, Edits]:
     A value that its neighbours follow is a shift or growth, and one that recurs, or that comes
     with a holiday or an unusual covariate, is a pattern. Those are left alone.
     """
-    if panel.length < FEWEST_VALUES:
-        return {}
     y, found = panel.y, {}
-    # A quick screen: a row without gaps shows its jumps as they are.
-    jumps = np.abs(np.diff(y))
-    has_gaps = np.isnan(jumps).any(axis=1)
-    if has_gaps.any():
-        jumps[has_gaps] = np.abs(np.diff(carry_forward(y[has_gaps])))
-    usual = _usual_jump(np.nan_to_num(jumps, copy=False), (~np.isnan(y)).sum(axis=1))
-    for row in np.flatnonzero(jumps.max(axis=1) > JUMP * usual).tolist():
-        if columns := list(_isolated(panel, row, usual[row], setup)):
+    for row, usual in _jumpy_rows(y, JUMP):
+        if columns := list(_isolated(panel, row, usual, setup)):
             rest = y[row].copy()
             rest[columns] = np.nan
             found[row] = {column: _stand_in(rest, column, setup.season) for column in columns}
     return found
 
 
-def without_extremes(panel: Panel, setup: Setup) -> Panel:
-    if not (found := extremes(panel, setup)):
-        return panel
-    y = panel.y.copy()
-    for row, edits in found.items():
-        y[row, list(edits)] = list(edits.values())
-    return replace(panel, y=y)
+def shifts(panel: Panel, setup: Setup) -> dict[int, Edits]:
+    """By row, the values before a lasting step, moved to the level after it.
+
+    Folds that came before the step favour slow averages, which would take months to follow it.
+    """
+    jumpy = _jumpy_rows(panel.y, SHIFT_JUMP)
+    found = {row: _before_step(panel, row, usual, setup) for row, usual in jumpy}
+    return {row: edits for row, edits in found.items() if edits}
+
+
+def repaired(panel: Panel, setup: Setup) -> Panel:
+    """The same panel if there is nothing to mend."""
+    for find in (extremes, shifts):
+        if found := find(panel, setup):
+            panel = replace(panel, y=panel.y.copy())
+            apply(found, panel.y)
+    return panel
+
+
+def apply(edits: dict[int, Edits], y: np.ndarray) -> None:
+    for row, values in edits.items():
+        y[row, list(values)] = list(values.values())
 
 
 def last_blanks(y: np.ndarray, end: int, season: int) -> Edits:
@@ -66,6 +75,37 @@ def last_blanks(y: np.ndarray, end: int, season: int) -> Edits:
     columns = np.arange(end, len(y))
     values = _seasonal_guess(y[:end], columns, season)
     return {c: v for c, v in zip(columns.tolist(), values.tolist(), strict=True) if v == v}
+
+
+def _jumpy_rows(y: np.ndarray, times: float) -> list[tuple[int, float]]:
+    """The rows that jump so many times as far as they usually do, with that usual jump."""
+    if y.shape[1] < FEWEST_VALUES:
+        return []
+    jumps = np.nan_to_num(np.abs(np.diff(carry_forward(y))), copy=False)
+    usual = _usual_jump(jumps, (~np.isnan(y)).sum(axis=1))
+    return [(row, usual[row]) for row in np.flatnonzero(jumps.max(axis=1) > times * usual).tolist()]
+
+
+def _before_step(panel: Panel, row: int, usual: float, setup: Setup) -> Edits:
+    seen = np.flatnonzero(~np.isnan(panel.y[row]))
+    values = panel.y[row, seen]
+    step = int(np.abs(np.diff(values)).argmax()) + 1
+    fewest, most = SHIFT_VALUES
+    count = min(max(setup.season, fewest), most)
+    if step < max(count, FEWEST_VALUES) or len(values) - step < fewest:
+        return {}
+    before, after = np.median(values[step - count : step]), np.median(values[step:][:count])
+    # It never went back, and had not been there before, as a season or a promotion has.
+    is_apart = (values > (before + after) / 2) == (after > before)
+    is_step = is_apart[step:].all() and not is_apart[:step].any()
+    is_large = abs(after - before) > max(SHIFT_SIZE * min(abs(before), abs(after)), usual)
+    # A launch, a closure or a stock-out says nothing of the level on its other side.
+    if not (is_step and is_large and before and after) or _has_a_cause(panel, row, seen[step]):
+        return {}
+    earlier = (
+        values[:step] * after / before if values.min() >= 0 else values[:step] + after - before
+    )
+    return dict(zip(seen[:step].tolist(), earlier.tolist(), strict=True))
 
 
 def _usual_jump(jumps: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from tuner.evaluation.metrics import observed_mean
 from tuner.family import Setup
-from tuner.forecast.repairs import Edits, extremes, last_blanks
+from tuner.forecast.repairs import Edits, apply, extremes, last_blanks, shifts
 from tuner.panel import Arrays, Panel
 
 LONGEST_LOOK = 20_000  # steps before an origin that are searched for extremes
@@ -73,10 +73,11 @@ def within_ranges(panel: Panel, seen: Arrays) -> Panel:
 
 
 def _mend(history: Panel, edits: dict[int, Edits], setup: Setup) -> np.ndarray:
-    """Adds the last blanks to `edits`. Returns each row's lowest, highest, level and doubt."""
+    """Adds shifts and last blanks to `edits`. Returns rows' lowest, highest, level and doubt."""
     y, ends = history.y, history.ends()
-    for row, values in edits.items():
-        y[row, list(values)] = list(values.values())
+    apply(edits, y)
+    apply(moved := shifts(history, setup), y)
+    edits |= {row: edits.get(row, {}) | values for row, values in moved.items()}
     enough = max(ENOUGH_VALUES, setup.season + 1)
     recent = y[:, -4 * enough :]
     count, stale = (recent == recent).sum(axis=1), history.length - ends
