@@ -25,6 +25,7 @@ COSTLY_SHARE = 0.33  # likewise, for a family whose forecasts are costly, its ho
 FINISH_SHARE = 0.2  # of the time limit, the most that an ensemble's refits may take
 EXPECTED_MEMBERS = 3  # besides each family's best
 LEAST_RESERVE = 1.0  # seconds, for the baselines
+START_CLAIM = 3  # times a family's trust: its least share while it has starts left
 MAX_LOSSES = 3
 FAILURES_TO_GIVE_UP = 5
 
@@ -175,7 +176,7 @@ class Scheduler:
         if not any(free(name) for name in self.families.keys() - self.closed):
             return False
         untried = sorted((n for n, trials in self.families.items() if not trials), key=self._entry)
-        for name in dict.fromkeys(chain(untried, by_claim(self.families, self._cost))):
+        for name in dict.fromkeys(chain(untried, self._by_claim())):
             if name in self.closed:
                 continue
             if not free(name):
@@ -198,6 +199,16 @@ class Scheduler:
             self._remember(self.state.trials[number])
             return True
         return False
+
+    def _by_claim(self) -> list[str]:
+        """A family's first start says little of its others, so those get their turn."""
+        least = {
+            name: START_CLAIM * self.plan.family(name).traits.trust
+            for name, trials in self.families.items()
+            if len(trials) < len(self.starts[name])
+        }
+        costly = [name for name in self.families if self._is_costly(name)]
+        return by_claim(self.families, self._cost, least, costly)
 
     def _is_fixed(self, name: str, params: Config) -> bool:
         """Whether it is a start, perhaps shortened, that no search has picked."""
@@ -236,11 +247,15 @@ class Scheduler:
         if self._is_costly(name):  # its holdout takes as long again
             fair = min(fair, possible * 0.6)
         costly: list[tuple[float, Config]] = []
+        # A cheap copy of a costly family's first trial would add nothing to it.
+        is_whole = bool(self.families[name]) and self._is_costly(name)
         for candidate in self._candidates(name):
-            params = self._shortened(name, candidate, fair)
+            params = candidate if is_whole else self._shortened(name, candidate, fair)
             if _key(name, candidate) in self.tried or _key(name, params) in self.tried:
                 continue
             seconds = self.pace.expected(name, params)
+            if is_whole and seconds < self._estimates[self.families[name][0].number] / 4:
+                continue
             if seconds <= fair or (not self.families[name] and seconds <= possible / 2):
                 return params
             costly.append((seconds, params))
@@ -276,8 +291,11 @@ class Scheduler:
     def _cost(self, trial: Trial) -> float:
         """Seconds spent on a trial. With a trial count they are estimated, so that runs repeat."""
         fits = (BRIEF_SHARE, 1, len(self.folds))[trial.rung]
-        if self.state.trial_limit or trial.state == "running":
+        if self.state.trial_limit:
             return self._estimates[trial.number] * fits
+        if trial.state == "running":
+            loading = self.pace.loading(trial.model) * (trial is self.families[trial.model][0])
+            return self._estimates[trial.number] * fits + loading
         return trial.seconds + 1e-3
 
 

@@ -11,8 +11,9 @@ from ray.exceptions import OutOfMemoryError, RayError
 from tuner.execution.cluster.crew import Actor, Crew
 from tuner.execution.worker import Outcome, Piece, Problem
 from tuner.panel import Arrays
-from tuner.spec import Placement
+from tuner.spec import JobSpec
 
+LOADING_SHARE = 0.07  # of the workers' time, for loading one family
 GRACE_SECONDS = 4  # past a piece's own deadline, before its worker is killed
 
 
@@ -28,7 +29,7 @@ class RayPool:
     def __init__(
         self,
         problem: Problem,
-        placement: Placement,
+        placement: JobSpec,
         models: Collection[str],
         note: Callable[[str], None],
     ) -> None:
@@ -87,7 +88,13 @@ class RayPool:
         return ended
 
     def _idle(self, model: str) -> list[Actor]:
-        serving = self.crew.serving(self.family(model).traits.runs_on)
+        traits = self.family(model).traits
+        serving = self.crew.serving(traits.runs_on)
+        # A family that is slow to load waits for a worker that has it, unless the job is long.
+        warm = [actor for actor in serving if model in actor.warm]
+        affordable = LOADING_SHARE * len(serving) * (self.placement.time_limit or math.inf)
+        if warm and (len(warm) + 1) * traits.loading > affordable:
+            serving = warm
         return [actor for actor in serving if actor.running < actor.slots]
 
     def _land(self, reference: ray.ObjectRef) -> tuple[Piece, Outcome]:
