@@ -17,11 +17,12 @@ def stored(request, tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("export", ["best", "mlp", "informer", "hierarchical"])
-def test_a_stored_export_gives_its_stored_forecast(stored, export):
-    forecast = tuner.load(stored / export).predict()
-    expected = pd.read_parquet(stored / f"{export}.parquet")
-    pd.testing.assert_frame_equal(forecast, expected, rtol=1e-3)
+def test_a_stored_export_gives_its_stored_forecast(stored):
+    files = list(stored.glob("*.parquet"))
+    assert {file.stem for file in files} >= {"best", "mlp", "informer", "hierarchical"}
+    for file in files:
+        forecast = tuner.load(file.with_suffix("")).predict()
+        pd.testing.assert_frame_equal(forecast, pd.read_parquet(file), rtol=1e-3, obj=file.stem)
 
 
 def test_a_stored_job_opens_and_extends(stored):
@@ -41,6 +42,7 @@ def test_exporting_again_keeps_the_users_own_files(stored):
     assert (stored / "mlp" / "forecast.csv").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_fitting_a_stored_trial_leaves_the_job_finished(stored):
     job = tuner.open_job("stored", stored / "workspace")
     before = job.status
