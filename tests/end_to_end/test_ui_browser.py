@@ -9,16 +9,7 @@ import httpx
 import psutil
 import pytest
 from inline import copy_of
-from support import cli, command, wait_until
-
-QUIET_BROWSER = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
+from support import QUIET_BROWSER, cli, command, wait_until
 
 
 @contextmanager

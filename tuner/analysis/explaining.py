@@ -26,7 +26,8 @@ from tuner.system.files import replacing
 
 DEFAULT_SECONDS = 60.0
 FITTING_SHARE = 0.6  # of the time
-FIRST_FORECASTS, MOST_FORECASTS = 32, 2000
+FEWEST_FORECASTS, ENOUGH_FORECASTS, MOST_FORECASTS = 2, 32, 2000
+TIMED_SECONDS = 0.25  # a pass that takes this long shows the pace
 ROUNDS = 5  # of scrambling each input
 CURVE_ORIGINS = 4
 CAVEAT = (
@@ -120,7 +121,19 @@ def _explained(folder: JobFolder, state: JobState, seconds: float) -> Explanatio
     fitted = Fitted.of(recipe, [fit.weights or {} for fit in fits], data.training)
     inputs = inputs_of(dataset.schema, dataset.panel)
     passes = 1 + 2 * len(inputs) + 7 * len(dataset.schema.known)
-    probe = _affordable(_Probe(fitted, dataset.panel, data.truth), passes, deadline)
+    whole, enough = (
+        _Probe(fitted, dataset.panel, data.truth),
+        min(ENOUGH_FORECASTS, len(data.truth.y)),
+    )
+    probe = _affordable(whole, passes, deadline)
+    if len(probe.truth.y) < enough and (quick := _without_pretrained(fitted)):
+        probe = _affordable(replace(whole, fitted=quick), passes, deadline)
+        notes.append(
+            "The pretrained members are too slow for this time limit, so this explains the rest of "
+            "the model. Raise --time-limit to include them."
+        )
+    if len(probe.truth.y) < enough:
+        notes.append(f"It rests on only {len(probe.truth.y)} forecasts; raise --time-limit.")
 
     responses = _responses(probe, dataset.schema, fold.cutoff)
     score = probe.loss(probe.panel)
@@ -143,13 +156,27 @@ def _explained(folder: JobFolder, state: JobState, seconds: float) -> Explanatio
 
 def _affordable(probe: _Probe, passes: int, deadline: float) -> _Probe:
     """As many forecasts as can be made `passes` times in the time that is left."""
-    few = probe.sample(FIRST_FORECASTS)
-    for _ in range(2):  # the first pays for loading
-        before = time.monotonic()
+    few = probe.sample(FEWEST_FORECASTS)
+    few.loss(few.panel)  # this pays for loading
+    for size in (FEWEST_FORECASTS, ENOUGH_FORECASTS):
+        few, before = probe.sample(size), time.monotonic()
         few.loss(few.panel)
-    now = time.monotonic()
-    size = FIRST_FORECASTS * (deadline - now) / (passes * (now - before))
-    return probe.sample(int(np.clip(size, FIRST_FORECASTS, MOST_FORECASTS)))
+        if (taken := time.monotonic() - before) > TIMED_SECONDS:
+            break
+    affordable = len(few.truth.y) * (deadline - time.monotonic()) / (passes * taken)
+    return probe.sample(int(np.clip(affordable, FEWEST_FORECASTS, MOST_FORECASTS)))
+
+
+def _without_pretrained(fitted: Fitted) -> Fitted | None:
+    """None if that leaves all of it, or nothing."""
+    members = fitted.recipe.members
+    kept = [n for n, member in enumerate(members) if not member.family.traits.pretrained]
+    if not 0 < len(kept) < len(members):
+        return None
+    total = sum(members[n].weight for n in kept)
+    rest = [replace(members[n], weight=members[n].weight / total) for n in kept]
+    weights = [fitted.weights[n] for n in kept]
+    return Fitted(replace(fitted.recipe, members=rest), weights, fitted.seen)
 
 
 def _importance(

@@ -38,7 +38,8 @@ def sampled(validation: Validation, most: float, size: DataSize, spec: JobSpec) 
     def smaller(fold: Fold, is_as_asked: bool) -> Fold:
         if size.series * fold.count <= most:
             return fold
-        origins = max(int(most / min(size.series, math.sqrt(most))), FEWEST_ORIGINS)
+        is_small = size.series <= 2 * math.sqrt(most)  # then every series is worth keeping
+        origins = max(int(most / (size.series if is_small else math.sqrt(most))), FEWEST_ORIGINS)
         stride = 1 if is_as_asked else -(-fold.count // origins)
         if stride > 1 and fold.step * stride % 7 == 0 != fold.step % 7:
             stride += 1  # or every origin would fall on one weekday
