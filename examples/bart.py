@@ -1,6 +1,6 @@
 """Two weeks of hourly trips between every pair of BART stations, from 90 days of history.
 
-This example has not been run: NumPyro's loader downloads the data. NumPyro's tutorial reports a
+This example is untested, as NumPyro's loader downloads the data. NumPyro's tutorial reports a
 CRPS of 0.2744 on log1p counts over the same two weeks, from samples rather than from deciles.
 """
 
