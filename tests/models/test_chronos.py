@@ -74,7 +74,7 @@ def test_the_published_network_equals_the_library(published, monkeypatch, shape)
     expected, levels = by_the_library(published, panel)
     assert_allclose(forecast(panel, levels)[..., 1:], expected, atol=2e-3)
     exact = forecast(panel)
-    for precision in ("int8", "bfloat16")[: 1 + matrices._has_bfloat16()]:
+    for precision in ("int8", "bfloat16"):
         monkeypatch.setenv(PRECISION, precision)
         assert distance(forecast(panel), exact) < 0.015
 
@@ -108,8 +108,7 @@ def test_the_contract_is_kept(check, params):
 
 @pytest.mark.slow
 def test_the_published_network_keeps_the_contract(published, monkeypatch):
-    # Rounding to bfloat16 may turn on the size of a batch, which the contract does not allow.
-    monkeypatch.setenv(PRECISION, "int8")
+    monkeypatch.delenv(PRECISION)
     subject = Subject.of("chronos")
     for check in CHECKS:
         check(subject)

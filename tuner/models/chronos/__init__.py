@@ -1,5 +1,7 @@
 """Chronos-2, a pretrained forecaster. A fit only chooses what the network is shown."""
 
+from numpy._core._multiarray_umath import __cpu_features__
+
 from tuner.family import (
     Cost,
     DataSize,
@@ -17,7 +19,7 @@ from tuner.panel import Arrays, Panel
 
 PATCH, LONGEST_CONTEXT, REACH = 16, 8192, 1024  # of the published network, in steps
 MOST_COVARIATES = 5  # variates that the user's columns become; each costs as much as the target
-TOKEN_SECONDS = 1.4e-3  # in int8, with AVX2
+TOKEN_SECONDS = 0.75e-3 if __cpu_features__.get("AVX512VNNI") else 1.3e-3  # on one core
 
 
 def _cost(params: Params, size: DataSize) -> Cost:

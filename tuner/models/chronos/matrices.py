@@ -26,23 +26,15 @@ def chosen_precision(device: str) -> str:
         raise InputError(f"{PRECISION_VARIABLE} is {asked!r}; use one of {', '.join(PRECISIONS)}")
     if device != "cpu" or not torch.cpu._is_avx2_supported():
         return "bfloat16" if asked == "bfloat16" else "float32"
-    return asked or ("bfloat16" if _has_bfloat16() else "int8")
-
-
-def _has_bfloat16() -> bool:
-    """In hardware, and not switched off in oneDNN, which would then emulate it slowly."""
-    limit = os.environ.get("ONEDNN_MAX_CPU_ISA", "").upper()
-    is_allowed = limit not in ("AVX512_CORE", "AVX512_CORE_VNNI")
-    is_built = torch.ops.mkldnn._is_mkldnn_bf16_supported
-    return torch.cpu._is_avx512_bf16_supported() and is_allowed and is_built()
+    return asked or "int8"
 
 
 def product(matrix: Tensor, precision: str) -> Product:
     if precision == "int8":
         return _in_bytes(matrix)
     dtype = getattr(torch, precision)
-    can_pack = _has_bfloat16() if precision == "bfloat16" else torch.cpu._is_avx2_supported()
-    if matrix.is_cuda or not can_pack:
+    can_pack = precision == "float32" or torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    if matrix.is_cuda or not (torch.cpu._is_avx2_supported() and can_pack):
         plain = matrix.to(dtype, copy=True)
         return lambda x: linear(x.to(dtype), plain)
     packed = torch.ops.mkldnn._reorder_linear_weight(matrix.to(dtype), TOKENS_AT_ONCE)
@@ -50,17 +42,19 @@ def product(matrix: Tensor, precision: str) -> Product:
 
 
 def product_after_relu(matrix: Tensor, precision: str) -> Product:
-    """About one of the MLP's units in fourteen is active, so a CPU adds up just their columns."""
-    if matrix.is_cuda or precision == "bfloat16":
+    """About one unit in ten is active, so a CPU adds up just their columns."""
+    if matrix.is_cuda:
         dense = product(matrix, precision)
         return lambda x: dense(x.relu_())
-    columns = matrix.T.contiguous()
+    columns = matrix.T.to(torch.float32 if precision == "float32" else torch.bfloat16).contiguous()
 
     def multiply(x: Tensor) -> Tensor:
-        flat = x.numpy().ravel()
-        active = np.flatnonzero(flat > 0)
-        starts = np.searchsorted(active, np.arange(0, len(flat), len(columns)))
-        units, bags, sizes = map(torch.from_numpy, (active % len(columns), starts, flat[active]))
+        # A positive float is a positive integer too, and NumPy has no bfloat16.
+        bits = x.view(torch.int16 if x.itemsize == 2 else torch.int32).numpy().ravel()
+        active = np.flatnonzero(bits > 0)
+        starts = np.searchsorted(active, np.arange(0, len(bits), len(columns)))
+        units, bags, values = map(torch.from_numpy, (active % len(columns), starts, bits[active]))
+        sizes = values.view(x.dtype).to(columns.dtype)
         sums = embedding_bag(units, columns, bags, mode="sum", per_sample_weights=sizes)
         return sums.unflatten(0, x.shape[:-1])
 

@@ -107,14 +107,13 @@ class _Residual:
 
     def __init__(self, read: Read, name: str) -> None:
         hidden, output, skip = (f"{name}.{part}_layer" for part in ("hidden", "output", "residual"))
-        self._hidden, self._output, self._skip = (
-            product(read(f"{layer}.weight"), "float32") for layer in (hidden, output, skip)
-        )
+        self._hidden, self._skip = (product(read(f"{n}.weight"), "float32") for n in (hidden, skip))
+        self._output = product_after_relu(read(f"{output}.weight"), "float32")
         self._hidden_bias = read(f"{hidden}.bias").clone()
         self._bias = read(f"{output}.bias") + read(f"{skip}.bias")
 
     def __call__(self, x: Tensor) -> Tensor:
-        hidden = self._hidden(x).add_(self._hidden_bias).relu_()
+        hidden = self._hidden(x).add_(self._hidden_bias)
         return self._output(hidden).add_(self._skip(x)).add_(self._bias)
 
 
