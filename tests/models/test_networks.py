@@ -13,6 +13,7 @@ from tuner.contract import CUTOFF, Subject
 from tuner.family import Family
 from tuner.jobs.submit import prepare, resolve
 from tuner.models.informer import PLAIN
+from tuner.models.neural import examples, training
 from tuner.models.neural.evidence import trust_in_known
 
 NETWORKS = pytest.mark.parametrize("model", ["mlp", "informer"])
@@ -149,3 +150,15 @@ def test_the_calendar_takes_a_few_bytes_per_step():
         assert tracemalloc.get_traced_memory()[1] < 150 * steps
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("model", ["mlp", "informer"])
+def test_windows_prepared_once_train_as_those_prepared_at_each_step(model, monkeypatch):
+    subject = Subject.of(model, scaler="adjusted", embed_ids=True)
+    monkeypatch.setattr(training, "REUSE", 0)
+    from_a_table = subject.fit(subject.dataset.panel)
+    monkeypatch.setattr(examples, "LARGEST_TABLE", 0)
+    afresh = subject.fit(subject.dataset.panel)
+    panel = subject.dataset.panel
+    found, expected = (subject.predict(weights, panel) for weights in (from_a_table, afresh))
+    np.testing.assert_allclose(found, expected, rtol=0.01, atol=0.05)

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch.optim.adamw import adamw
 
 from tuner.family import Params, Setup
-from tuner.forecast.calibration import is_nonnegative
 from tuner.models.history import OriginSampler
+from tuner.models.neural.examples import prepared, tabled, windows_at_once
 from tuner.models.neural.network import (
     Inputs,
     Network,
@@ -22,13 +22,11 @@ from tuner.models.neural.network import (
 )
 from tuner.models.neural.noise import OFFSET_RANGE, Noise
 from tuner.models.neural.statistics import Sizes, fit_statistics
-from tuner.models.neural.windows import WindowSource
 from tuner.panel import Arrays, Panel
 
 BLOCK = 50  # steps whose random draws are made together, from the seed and the block's number
 EAGER_STEPS = 2  # before a graph is captured, so that pools and library handles exist
-CACHED_VALUES = 300_000  # in the windows that a CPU prepares at once, for several steps
-MANY_ZEROS = 0.1
+REUSE = 2.5  # draws per window, from which a CPU prepares each window only once
 _capturing = threading.Lock()
 _per_thread = threading.local()
 
@@ -54,10 +52,6 @@ def _schedule(steps: np.ndarray, total: int) -> np.ndarray:
     return np.stack([warm_up * decay, 1 / (1 + steps / 8)], axis=1)
 
 
-def _piles_up_at_zero(y: np.ndarray) -> bool:
-    return is_nonnegative(y) and bool((y == 0).sum() >= MANY_ZEROS * (y > 0).sum())
-
-
 class NeuralTrainer:
     """AdamW on the pinball loss. What ships is a running average of the weights."""
 
@@ -73,10 +67,6 @@ class NeuralTrainer:
         self.params, self.setup, device = params, setup, setup.device
         self.stats = fit_statistics(panel, params, setup)
         self.network = kind(params, Sizes.of(self.stats, setup, output_count(setup)))
-        scale = self.stats["target_scale"]
-        self.source = WindowSource(panel, scale, self.stats, self.network.context, setup)
-        self.is_censored = _piles_up_at_zero(panel.y)
-        self.loss_weights = self.source.loss_weights(panel, scale[1], setup)
         self.sampler = OriginSampler.of(panel, params["lookback"])
         self.noise = Noise(params["dropout"], setup.seed)
         self.tilts = 1 - 2 * torch.tensor(knots(setup), device=device)[:, None]
@@ -99,8 +89,12 @@ class NeuralTrainer:
         self.loss = torch.zeros((), device=device)
         self.loaded_block = -1
         self.ready: list[Inputs] = []
-        window = self.network.context + self.network.steps
-        self.together = max(CACHED_VALUES // (params["batch_size"] * window), 1)
+        size, at_once = params["batch_size"], windows_at_once(self.network)
+        self.prepare = prepared(self.network, panel, self.stats, setup, size)
+        self.together = max(at_once // size, 1)
+        if device == "cpu" and params["steps"] * size >= REUSE * self.sampler.counts.sum():
+            with one_thread():
+                self.prepare = tabled(self.prepare, self.sampler, at_once)
         self.graph: torch.cuda.CUDAGraph | None = None
         self.capture_at = self.done + EAGER_STEPS if device != "cpu" else -1
 
@@ -156,21 +150,10 @@ class NeuralTrainer:
         self.graph = _per_thread.graph = graph
 
     def _examples(self, draws: Tensor) -> list[Inputs]:
-        """Per row of `draws`, all that a step needs which does not depend on the weights."""
-        context, steps, size = self.network.context, self.network.steps, self.params["batch_size"]
+        """For each row of `draws`, a step's."""
+        size = self.params["batch_size"]
         rows, origins, offsets = draws.split([size, size, 1], dim=1)
-        batch = self.source.batch(rows.flatten(), origins.flatten())
-        history, target = batch.take(self.source.y, -context, steps).split([context, steps], 1)
-        _, base, unit, _ = scaled = self.network.scale(history, batch)
-        weight = batch.take(self.loss_weights, 0, steps).mul_(unit)[:, None]
-        examples = self.network.inputs(scaled, batch) | {
-            "target": (target - base).div_(unit)[:, None],
-            "weight": weight * (0.5 / (size * steps)),
-        }
-        if self.is_censored:
-            examples["floor"] = (batch.zero() - target).div_(unit)[:, None]
-        if self.setup.wants_mean:
-            examples["mean_weight"] = 2 * weight
+        examples = self.prepare(rows.flatten(), origins.flatten())
         parts = {name: values.split(size) for name, values in examples.items()}
         return [
             {name: part[step] for name, part in parts.items()} | {"offset": offset}
@@ -197,7 +180,7 @@ class NeuralTrainer:
         miss = output.detach() - examples["target"]
         quantile_miss = miss[:, : len(self.tilts)]
         slope = quantile_miss.sign().add_(self.tilts)  # twice that of the pinball loss
-        if self.is_censored:  # a quantile below zero is forecast as zero, at no more cost
+        if "floor" in examples:  # a quantile below zero is forecast as zero, at no more cost
             slope *= quantile_miss > examples["floor"]
         if self.setup.wants_mean:
             slope = torch.cat([slope, miss[:, -1:] * examples["mean_weight"]], dim=1)
