@@ -217,11 +217,12 @@ class Scheduler:
         return any(params | effort == start | effort for start in fixed)
 
     def _entry(self, name: str) -> float:
-        """The estimated seconds of a family's first trial, the quickest of which goes first."""
+        """A family's first trial: its estimated seconds over the weight that it can expect."""
         if self.state.time_limit and self._is_costly(name):
             return 0  # its folds were sized for it, and later it would no longer fit
         fit = self.pace.estimated(name, self.plan.spaces[name].starts[0])
-        return self.plan.family(name).traits.loading + len(self.folds) * fit
+        traits = self.plan.family(name).traits
+        return (traits.loading + len(self.folds) * fit) / traits.trust
 
     def _is_costly(self, name: str) -> bool:
         return self.pace.is_costly(name, self.plan.spaces[name].starts[0])

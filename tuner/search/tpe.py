@@ -2,12 +2,16 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
-from hyperopt import Domain, Trials, hp, tpe
 
 from tuner.planning.space import Config, Space
 from tuner.store.state import Trial
+
+if TYPE_CHECKING:  # it takes most of a second to import, and the first trials do without it
+    from hyperopt import Domain, Trials
 
 STARTUP = 5  # scored trials before TPE replaces random draws; Hyperopt's own default is 20
 GOOD_SHARE = 0.2
@@ -35,18 +39,23 @@ class Search:
     def __init__(self, space: Space) -> None:
         self.space = space
         self.searched = {name: d for name, d in space.dimensions.items() if d.size > 1}
+        self._encodings: dict[int, dict] = {}
+
+    @cached_property
+    def domain(self) -> "Domain":
+        from hyperopt import Domain, hp
+
         # Ordered values are searched by position, so that neighbours inform each other.
         expression = {
             name: hp.uniform(name, 0, 1) if d.is_ordered else hp.choice(name, range(len(d.values)))
             for name, d in self.searched.items()
         }
-        self.domain = Domain(None, expression) if expression else None
-        self._encodings: dict[int, dict] = {}
+        return Domain(None, expression)
 
     def candidates(self, trials: Sequence[Trial], seed: Sequence[int]) -> Iterator[Config]:
         """Suggestions, best first, for the caller to take the first that is new and affordable."""
         rng, known = np.random.default_rng(seed), losses(trials)
-        if self.domain and sum(map(math.isfinite, known.values())) >= STARTUP:
+        if self.searched and sum(map(math.isfinite, known.values())) >= STARTUP:
             history = self._history([trial for trial in trials if trial.number in known], known)
             for _ in range(TPE_DRAWS):
                 yield self._suggest(history, int(rng.integers(2**31)))
@@ -55,7 +64,9 @@ class Search:
         if self.space.size <= ENUMERABLE:
             yield from self.space.enumerate()
 
-    def _history(self, trials: list[Trial], known: dict[int, float]) -> Trials:
+    def _history(self, trials: list[Trial], known: dict[int, float]) -> "Trials":
+        from hyperopt import Trials
+
         best = sorted(trials, key=lambda trial: known[trial.number])[:BEST_SHOWN]
         shown = {trial.number: trial for trial in (*best, *trials[-LATEST_SHOWN:])}
         history = Trials()
@@ -76,7 +87,9 @@ class Search:
             self._encodings[trial.number] = {"tid": trial.number, "idxs": active, "vals": values}
         return self._encodings[trial.number]
 
-    def _suggest(self, history: Trials, seed: int) -> Config:
+    def _suggest(self, history: "Trials", seed: int) -> Config:
+        from hyperopt import tpe
+
         number = max(document["tid"] for document in history.trials) + 1
         # Hyperopt's good set holds gamma * sqrt(n) trials; this makes it a share of n.
         gamma = GOOD_SHARE * math.sqrt(len(history.trials))

@@ -23,6 +23,9 @@ EMBEDDED = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # the only switch that keeps every port on loopback
     "RAY_AUTH_MODE": "token",
     "RAY_enable_metrics_collection": "0",
+    # Or a process that is ready a moment before its neighbour waits a whole second to ask again.
+    "RAY_raylet_client_connect_timeout_milliseconds": "20",
+    "RAY_raylet_client_num_connect_attempts": "500",
 }
 # A worker reads these before any of our code runs.
 WORKERS = {

@@ -12,11 +12,6 @@ from tuner.system.machine import FITS_PER_GPU
 BASELINE_WORKERS = 2  # enough when every searched family runs on GPUs
 # oneDNN and torch each keep 1,024 compiled kernels, most of a gigabyte. One fit needs under 100.
 KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": "128", "LRU_CACHE_CAPACITY": "128"}
-# Or malloc hands each step's large arrays back to the system, and the next step pays for them.
-KEPT_MEMORY = {
-    "MALLOC_MMAP_THRESHOLD_": str(32 * 2**20),
-    "MALLOC_TRIM_THRESHOLD_": str(128 * 2**20),
-}
 
 
 class Resources(NamedTuple):
@@ -49,5 +44,5 @@ def environment_of(lane: str, threads: int) -> dict[str, str]:
     counts = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "PJRT_NPROC"), str(threads))
     if lane == "cpu":
         no_gpu = {"CUDA_VISIBLE_DEVICES": "", "JAX_PLATFORMS": "cpu"}
-        return counts | no_gpu | KERNEL_CACHES | KEPT_MEMORY
+        return counts | no_gpu | KERNEL_CACHES
     return counts | {"XLA_PYTHON_CLIENT_PREALLOCATE": "false"}
