@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import tuner
 from tuner.data import Dataset, read_history, write_table
 from tuner.errors import InputError
 
@@ -39,6 +40,11 @@ def numbered(count, first=1):
     return [f"{day:%d/%m/%Y};{n + first}" for day in DAYS for n in range(count)]
 
 
+WEEK, DAILY, WEEKS = (
+    steps("2024-01-15", 7, "D"),
+    steps("2024-01-15", 21, "D"),
+    pd.to_timedelta([0, 7, 14], "D"),
+)
 YEARS, DATES = [2020, 2021, 2022], DAYS.strftime("%d.%m.%Y")
 MONTHLY, HOURLY, HALVES = (
     steps("2020", 36, "MS"),
@@ -61,6 +67,12 @@ KINDS = {
             ["Jän", "Feb", "Mär", "Apr", "Mai", "Jun", "Jul", "Aug", "Sep", "Okt", "Nov", "Dez"],
         ),
         MONTHLY,
+    ),
+    "week by weekday": (matrix("week", WEEK[0] + WEEKS, WEEK.strftime("%a")), DAILY),
+    "week by its last day": (matrix("date", WEEK[6] + WEEKS, WEEK.strftime("%A")), DAILY),
+    "week by business day": (
+        matrix("week ending", WEEK[6] + WEEKS, WEEK[:5].strftime("%a")),
+        steps(WEEK[0], 15, "B"),
     ),
     "day by four digits": (matrix("day", DATES, HALVES[:48].strftime("%H%M")), HALVES),
     "day by clock": (matrix("day", DATES, HALVES[:48].strftime("%H:%M")), HALVES),
@@ -300,3 +312,15 @@ def test_a_blank_that_means_as_above_is_refused(read):
     rows = [f"{land * (n == 0)},{land}{land},{n},1\n" for land in "NS" for n in range(6)]
     with pytest.raises(InputError, match=r"row 3.*a blank names no series"):
         read("land,shop,ds,y\n" + "".join(rows), id="land,shop")
+
+
+def test_columns_that_mark_the_weekday_are_no_matrix():
+    marks = pd.get_dummies(DAILY.strftime("%a"), dtype=int)
+    with pytest.raises(InputError, match="which column to forecast"):
+        tuner.check(marks.assign(day=DAILY, sales=range(21)), horizon=2)
+
+
+def test_a_sunday_beside_business_days_may_start_or_end_the_week():
+    table = matrix("week", WEEK[6] + WEEKS, WEEK[:5].strftime("%a"))
+    with pytest.raises(InputError, match="may start or end its week"):
+        tuner.check(table, horizon=2)

@@ -13,7 +13,7 @@ from tuner.data.numbers import ANY_NUMBER, holds_numbers
 from tuner.data.table import HEADER, UNNAMED, Table, as_text, matches, name_key
 from tuner.data.time.slots import Slots, in_calendar_years, read_slots
 from tuner.data.time.split_times import named_parts, time_name, with_joined_time
-from tuner.data.time.times import names_time
+from tuner.data.time.times import names_time, read_stamps
 from tuner.errors import InputError
 from tuner.spec import DataOptions
 
@@ -59,7 +59,7 @@ def _by_label(
 def _by_slot(
     table: Table, options: DataOptions, time: str, target: str
 ) -> tuple[Table, list[str]] | None:
-    """A row per year or day, and a column per month or time of day: one series, folded."""
+    """A row per year, week or day, and a column per part of it: one series, folded."""
     several = options.target[1:] or options.target == EVERY_COLUMN
     slots = read_slots(list(table.columns), bare=not several)
     if not slots or (options.target[1:] and set(options.target) != set(slots.labels)):
@@ -68,7 +68,10 @@ def _by_slot(
     whens = [name for name in others if holds_dates(table[name]) or holds_years(table[name])]
     months = [name for part, name in named_parts(others).items() if part == "month"]
     for when in sorted(whens, key=lambda name: not names_time(name)):
-        if (part := slots.part_of(table[when])) and (part != "day" or months):
+        part = slots.part_of(table[when])
+        if part == "weekday" and not _is_weekly(without_footer(table, when), when, options):
+            continue  # they mark each row's own weekday
+        if part and (part != "day" or months):
             parts = [when, *(months if part == "day" else []), f"{part} slot"]
             groups, labels = {target: list(slots.labels)}, pd.Series(slots.labels)
             long = _melted(without_footer(table, when), groups, parts[-1], labels)
@@ -92,7 +95,7 @@ def _by_time(
         cells, bare = as_text(table[name]), names_time(name) or name_key(name) == "hour"
         slots = read_slots(cells.unique().tolist(), bare)
         most = slots and cells.isin(slots.labels).mean() > 0.6  # the others are totals
-        if slots and most and (part := slots.part_of(times)) not in (None, "day"):
+        if slots and most and (part := slots.part_of(times)) not in (None, "day", "weekday"):
             columns = table.columns | {(key := f"{part} slot"): cells.map(slots.labels)}
             del columns[name]
             table = replace(table, columns=columns).take(np.flatnonzero(columns[key].notna()))
@@ -140,6 +143,11 @@ def _unfolded(
     joined = with_joined_time(long, parts, options, name=time)
     kept = {name: c for name, c in joined.columns.items() if name not in parts or name == time}
     return replace(joined, columns=kept)
+
+
+def _is_weekly(table: Table, name: str, options: DataOptions) -> bool:
+    dates = read_stamps(table, name, options).values
+    return isinstance(dates, pd.DatetimeIndex) and dates.day_of_week.nunique() == 1
 
 
 def _holds_times(name: str, column: pd.Series) -> bool:

@@ -1,4 +1,4 @@
-"""Recognises labels that divide a year, a month or a day: Jan to Dec, Q1 to Q4, 00:00 to 23:30."""
+"""Recognises labels that divide a year, month, week or day: Jan to Dec, Q1 to Q4, 00:00 to 23:30."""
 
 import re
 from dataclasses import dataclass, replace
@@ -10,10 +10,15 @@ from tuner.data.time.dates import MONTH_NAME, YEAR
 from tuner.data.time.frequency import MONTHS
 
 INITIALS = "[jeg]fmam[jg][jl]asond"  # of the months, in most European languages
-NAMED = {"month": rf"{MONTH_NAME}\.?", "quarter": "q[1-4]", "hour": r"\d\d?:\d\d.{0,12}"}
-PREFIX = r"(?:h[ehr]?|hour|s?p|period|slot|[dmtw]|month|day|week|qtr|quarter)?[ _]?"
+NAMED = {
+    "month": rf"{MONTH_NAME}\.?",
+    "quarter": "q[1-4]",
+    "weekday": r"(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day|\.)?",
+    "hour": r"\d\d?:\d\d.{0,12}",
+}
+PREFIX = r"(?:h[ehr]?|hour|s?p|period|slot|interval|[dmtw]|month|day|week|qtr|quarter)?[ _]?"
 IN_A_YEAR = {4: "quarter", 12: "month", 31: "day", 52: "week", 53: "week"}
-LETTERS = {"quarter": "q", "month": "mp", "day": "d", "week": "w", "period": "hpst"}
+LETTERS = {"quarter": "q", "month": "mp", "day": "d", "week": "w", "period": "hipst"}
 IN_A_DAY = (24, 48, 96, 144, 288, 1440)
 
 
@@ -28,11 +33,11 @@ class Slots:
         count, texts = len(self.labels), as_text(whole.iloc[:30])
         if matches(texts, YEAR).mean() > 0.5:
             part = self.part or IN_A_YEAR.get(count)
-            fits = part != "hour"
+            fits = part not in ("hour", "weekday")
         else:
             part = self.part or ("period" if periods_per_day(count) else None)
             fits = (
-                part in ("hour", "period")
+                part in ("weekday", "hour", "period")
                 and not matches(texts, r".*:[0:]*[1-9].*|.*[1-9]0?:.*").any()
             )
         return part if fits and self.letter in LETTERS.get(part or "", "") else None

@@ -11,7 +11,7 @@ import pandas as pd
 from tuner.data.labels import label_texts
 from tuner.data.table import Table, as_text, listing, matches, name_key
 from tuner.data.time.dates import CLOCK, UNTIL, split_years
-from tuner.data.time.frequency import requested_grid
+from tuner.data.time.frequency import WEEKDAYS, requested_grid
 from tuner.data.time.grid import DAY
 from tuner.data.time.refusals import NOT_A_TIME
 from tuner.data.time.slots import periods_per_day
@@ -27,6 +27,7 @@ PART_NAMES = {
     "month": "mm mo mon mth monat mois mes",
     "day": "dd jour día",
 }
+WEEKDAY_SLOT = "weekday slot"  # the column that the headers of a week by weekday matrix become
 PERIOD_WORDS = r"(?i)period|slot|interval|half.?hour|^(?:sp|hh|tp)$"
 
 
@@ -57,6 +58,8 @@ def with_joined_time(
 
 
 def _joined(table: Table, names: list[str], options: DataOptions) -> pd.Series:
+    if names[-1] == WEEKDAY_SLOT:
+        return _by_weekday(table, names[0], options)
     pieces = []
     for name in names:
         codes, distinct = pd.factorize(table[name])
@@ -114,6 +117,19 @@ def _by_period(
         fix = "Check --freq. If the clocks change on that day, name their zone with --timezone."
         raise table.refuse(names[1], late, f"is past the end of its day. {fix}")
     return pd.Series(times)
+
+
+def _by_weekday(table: Table, week: str, options: DataOptions) -> pd.Series:
+    """Each row's date lies in the week that starts on the first column's weekday."""
+    stamps = read_stamps(table, week, options)
+    dates = stamps.values[stamps.codes]
+    weekdays = pd.Index(WEEKDAYS).get_indexer(table[WEEKDAY_SLOT].str[:3])
+    steps, own = (weekdays - weekdays[0]) % 7, np.asarray(dates.day_of_week - weekdays[0]) % 7
+    is_unclear = (own > steps.max()) & ("end" not in week.lower())
+    if is_unclear.any():
+        problem = "may start or end its week. Give the date of the row's first day."
+        raise table.refuse(week, is_unclear, problem)
+    return pd.Series(dates.tz_localize(None) + (steps - own).astype("m8[D]"))
 
 
 def _parts(pieces: list[tuple[str, np.ndarray, pd.Series]]) -> list[str]:
