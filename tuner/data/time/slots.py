@@ -1,4 +1,4 @@
-"""Recognises labels that divide a year, month, week or day: Jan to Dec, Q1 to Q4, 00:00 to 23:30."""
+"""Recognises labels that divide a year, month, week or day, such as Jan to Dec or Q1 to Q4."""
 
 import re
 from dataclasses import dataclass, replace
