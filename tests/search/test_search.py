@@ -10,6 +10,7 @@ from support import shop_sales
 from tuner.errors import TunerError
 from tuner.execution.worker import Outcome
 from tuner.jobs.submit import prepare, resolve
+from tuner.search.pace import Pace
 from tuner.search.tpe import losses
 from tuner.store.events import Scored
 from tuner.store.forecasts import contenders
@@ -189,3 +190,14 @@ def test_starts_near_the_best_finish_and_stay_contenders():
     kept = [trial.number for trial in contenders(state)]
     assert {0, 1} <= set(kept)
     assert 20 not in kept
+
+
+def test_finishing_counts_the_holdouts_own_forecasts():
+    def seconds(holdout):
+        plan = plan_for(models="trees", trials=1, origins=1, holdout=holdout)
+        state = simulate(plan, lambda piece: (1.0, 1.0))[0]
+        return Pace(plan, state).finishing(state.trials[0])
+
+    (final, short), (same, long) = seconds(1), seconds(8)
+    assert final == pytest.approx(same)
+    assert long > short

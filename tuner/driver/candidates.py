@@ -26,7 +26,7 @@ def candidates_of(trials: Sequence[Trial], store: ForecastStore, pace: Pace) -> 
             [store.load(trial.number, fold) for fold in range(len(plan.validation.folds))],
             family=trial.model,
             trust=plan.family(trial.model).traits.trust,
-            cost=pace.finishing(trial),
+            cost=sum(pace.finishing(trial)),
             is_fixed=trial.is_baseline or trial.is_start,
             least_weight=_owed_to_the_year(plan) if _is_yearly(trial) else 0,
         )

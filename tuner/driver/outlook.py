@@ -6,21 +6,18 @@ from pathlib import Path
 import numpy as np
 
 from tuner.data import Dataset
+from tuner.evaluation.layout import outlook_size
 from tuner.execution.worker import Points
 from tuner.forecast.fitted import Fitted
 from tuner.forecast.pipeline import finished
-from tuner.report.outlook import MOST_SERIES, largest_first
+from tuner.report.outlook import largest_first
 from tuner.system.files import replacing
-
-SECONDS = 1.0  # that a member may spend on it
-FEWEST_SERIES = 8
 
 
 def outlook_points(dataset: Dataset, forecast_seconds: float) -> Points:
     """Every series if that is quick, or else the largest."""
-    panel, count = dataset.panel, np.clip(SECONDS / forecast_seconds, FEWEST_SERIES, MOST_SERIES)
-    rows = np.sort(largest_first(dataset)[: int(count)])
-    return rows, np.minimum(dataset.origins()[rows], panel.length)
+    rows = np.sort(largest_first(dataset)[: outlook_size(forecast_seconds)])
+    return rows, np.minimum(dataset.origins()[rows], dataset.panel.length)
 
 
 def save_outlook(

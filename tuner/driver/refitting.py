@@ -25,16 +25,14 @@ class Refitter:
         """Train whole fits, longest first. If time is short, each gets a fair part of it."""
         pace, executor = self.scheduler.pace, self.executor
         unique = {(trial.number, fold): (trial, fold) for trial, fold in wanted}
-        queue = sorted(
-            unique.values(), key=lambda pair: -pace.refit(pair[0], scored=bool(pair[1].count))
-        )
+        queue = sorted(unique.values(), key=lambda pair: -pace.refit(*pair))
         fits, losses = Fits(), Counter[tuple[int, Fold]]()
         while queue or executor.flying:
             for trial, fold in list(queue):
                 if executor.free(trial.model):
                     steps = trial.params.get("steps", 0)
                     piece = Piece(trial.number, trial.model, trial.params, fold, steps, refit=True)
-                    piece = replace(piece, seconds=self._allowance(trial, [t for t, _ in queue]))
+                    piece = replace(piece, seconds=self._allowance(trial, fold, queue))
                     piece = piece if fold.count else replace(piece, outlook=outlook)
                     executor.submit(piece, None, timeout_of(piece, self.scheduler))
                     queue.remove((trial, fold))
@@ -47,10 +45,13 @@ class Refitter:
                     fits[key] = outcome
         return fits
 
-    def _allowance(self, trial: Trial, waiting: list[Trial]) -> float | None:
+    def _allowance(
+        self, trial: Trial, fold: Fold, waiting: list[tuple[Trial, Fold]]
+    ) -> float | None:
         left = self.control.left()
         if left == math.inf:
             return None
-        own = self.scheduler.pace.refit(trial)
-        part = self.executor.slots * own / sum(map(self.scheduler.pace.refit, waiting))
+        pace = self.scheduler.pace
+        own = pace.refit(trial, fold)
+        part = self.executor.slots * own / sum(pace.refit(*pair) for pair in waiting)
         return max(left * min(part, 1), min(1.5 * own + 1, left), own / 2)

@@ -20,6 +20,8 @@ MANY_SERIES = 30
 MAX_FORECASTS = 4096
 MAX_POINTS = 100_000
 MAX_DEFAULT_ORIGINS = 512
+OUTLOOK_SECONDS = 1.0  # for a member's forecasts from the end of the data
+OUTLOOK_SERIES = 8, 2000  # the fewest and the most that get one
 
 
 def min_history(season: int, cutoff: int) -> int:
@@ -142,6 +144,15 @@ def scored_series(panel: Panel, fold: Fold, season: int) -> np.ndarray:
 def sample_size(fold: Fold, reach: int) -> int:
     """How many series a fold scores at most."""
     return fold.series or max(MAX_POINTS // (2 * reach), 300)
+
+
+def forecasts_in(fold: Fold, series: int, reach: int) -> int:
+    return min(series, sample_size(fold, reach)) * fold.count
+
+
+def outlook_size(forecast_seconds: float) -> int:
+    """How many series a final fit forecasts, as its only test."""
+    return int(np.clip(OUTLOOK_SECONDS / forecast_seconds, *OUTLOOK_SERIES))
 
 
 def truth_of(panel: Panel, fold: Fold, season: int, gap: int, levels: tuple[float, ...]) -> Truth:

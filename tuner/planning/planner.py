@@ -11,6 +11,7 @@ from tuner.errors import InputError
 from tuner.evaluation.folds import Fold, Validation
 from tuner.evaluation.layout import (
     benchmark_on,
+    forecasts_in,
     lay_out,
     min_history,
     sample_size,
@@ -124,8 +125,7 @@ def make_plan(
 
 
 def _forecasts(panel: Panel, validation: Validation) -> int:
-    fold = validation.folds[-1]
-    return min(len(panel.y), sample_size(fold, panel.reach)) * fold.count
+    return forecasts_in(validation.folds[-1], len(panel.y), panel.reach)
 
 
 def _note_samples(panel: Panel, validation: Validation, season: int, notes: list[str]) -> None:

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from statistics import median
 from typing import NamedTuple
 
+from tuner.evaluation.folds import Fold
+from tuner.evaluation.layout import forecasts_in, outlook_size
 from tuner.family import COSTLY_FORECAST, Params
 from tuner.planning.plan import Plan
 from tuner.store.events import Scored
@@ -47,16 +49,17 @@ class Pace:
         """Seconds on this hardware."""
         return sum(_scaled(self._estimates(model, params, steps), self._of_family(model)))
 
-    def refit(self, trial: Trial, *, scored: bool = True) -> float:
-        """Seconds for one more whole fit of a trial that has been seen."""
-        parts = self._parts(trial)
-        return parts.fixed + parts.steps + parts.forecasts * scored
+    def refit(self, trial: Trial, fold: Fold) -> float:
+        """Seconds for one more whole fit of a trial that has been seen, with its forecasts."""
+        parts, each = self._parts(trial), self.forecast(trial)
+        count = forecasts_in(fold, self.size.series, self.size.horizon)
+        count = count or min(outlook_size(each), self.size.series)
+        return parts.fixed + parts.steps + each * count
 
-    def finishing(self, trial: Trial) -> float:
+    def finishing(self, trial: Trial) -> list[float]:
         """Seconds to fit it on all the data and, if there is a holdout, to test it there."""
-        return self.refit(trial, scored=False) + self.refit(trial) * bool(
-            self.plan.validation.holdout
-        )
+        validation = self.plan.validation
+        return [self.refit(trial, fold) for fold in (validation.final, validation.holdout) if fold]
 
     def is_costly(self, model: str, params: Params) -> bool:
         return self.plan.family(model).traits.cost(params, self.size).forecast >= COSTLY_FORECAST

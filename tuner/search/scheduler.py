@@ -75,12 +75,12 @@ class Scheduler:
         likely = {t.number: t for t in (*ranked[:EXPECTED_MEMBERS], *leaders)}.values()
         if not likely:
             return LEAST_RESERVE
-        together = sum(map(self.pace.finishing, likely)) / slots + LEAST_RESERVE
-        longest = max(
-            map(self.pace.refit, (t for t in likely if t is ranked[0] or self._is_costly(t.model)))
-        )
+        fits = {trial.number: self.pace.finishing(trial) for trial in likely}
+        together = sum(map(sum, fits.values())) / slots + LEAST_RESERVE
+        vital = (t for t in likely if t is ranked[0] or self._is_costly(t.model))
+        longest = max(max(fits[trial.number]) for trial in vital)
         most = FINISH_SHARE * (self.state.time_limit or math.inf)
-        return 1.2 * max(min(together, most), longest, self.pace.finishing(ranked[0]) / slots)
+        return 1.2 * max(min(together, most), longest, sum(fits[ranked[0].number]) / slots)
 
     def next(
         self, flying: Collection[Piece], free: Callable[[str], bool], slots: int, left: float

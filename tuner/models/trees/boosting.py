@@ -13,7 +13,7 @@ Objective = Callable[[np.ndarray], Derivatives]  # at the scores so far
 
 SETTINGS = {
     "objective": "none",
-    "max_bin": 63,
+    "max_bin": 255,  # with fewer, no split could single out a date such as 25 December
     "bin_construct_sample_cnt": 10_000,
     "feature_pre_filter": False,
     "force_col_wise": True,
