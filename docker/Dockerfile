@@ -36,6 +36,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends libgomp1 \
 ENV PATH=/opt/venv/bin:$PATH TUNER_WORKSPACE=/data PYTHONUNBUFFERED=1
 RUN useradd --create-home --uid 1000 tuner && install -d -o tuner -g tuner /data
 COPY docker/ray-node /usr/local/bin/
+COPY docker/mlflow-auth.ini /etc/tuner/
 USER 1000
 WORKDIR /data
 EXPOSE 8000

@@ -102,6 +102,7 @@ services:
     environment:
       PGPASSWORD: ${POSTGRES_PASSWORD:?run docker/make-env}
       MLFLOW_AUTH_ADMIN_PASSWORD: ${MLFLOW_PASSWORD:?run docker/make-env}
+      MLFLOW_AUTH_CONFIG_PATH: /etc/tuner/mlflow-auth.ini
       MLFLOW_FLASK_SERVER_SECRET_KEY: ${MLFLOW_SECRET_KEY:?run docker/make-env}
       MLFLOW_SERVER_ALLOWED_HOSTS: mlflow:5000,127.0.0.1:*,localhost:*,${PUBLIC_HOST:-localhost}:5000,${MLFLOW_HOSTS:-localhost}
       # MLflow counts even its own page as another site, unless that is on localhost.

@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -16,6 +15,7 @@ from tuner.tracking.schema import bring_up_to_date
 pytestmark = pytest.mark.slow
 
 PASSWORD = "long-enough-password"
+AUTH_SETTINGS = Path(__file__).parents[3] / "docker" / "mlflow-auth.ini"
 PREDICT = """
 import sys, mlflow, tuner
 mlflow.set_tracking_uri(sys.argv[1])
@@ -61,12 +61,7 @@ def test_artifacts_in_s3_are_tried_before_training(rig, serve):
 
 def test_a_login_is_asked_for_before_training_and_each_user_registers(rig, serve):
     secrets = {"MLFLOW_AUTH_ADMIN_PASSWORD": PASSWORD, "MLFLOW_FLASK_SERVER_SECRET_KEY": PASSWORD}
-    # Without the cache, the server hashes the password again for each file of a model.
-    usual = Path(find_spec("mlflow").origin).with_name("server") / "auth" / "basic_auth.ini"
-    (settings := rig.root / "auth.ini").write_text(
-        usual.read_text() + "auth_cache_ttl_seconds = 60"
-    )
-    secrets["MLFLOW_AUTH_CONFIG_PATH"] = str(settings)
+    secrets["MLFLOW_AUTH_CONFIG_PATH"] = str(AUTH_SETTINGS)
     server, admin = serve("--app-name", "basic-auth", **secrets), ("admin", PASSWORD)
     arguments = rig.run("--tracking-uri", server.uri, name="anonymous")
     assert "MLFLOW_TRACKING_USERNAME" in rig.cli(*arguments, expect=2).stderr

@@ -69,6 +69,7 @@ class Stack(ExitStack):
         text = re.sub(r"0\.0\.0\.0|(ray-head|mlflow|postgres)(?=:\d{4}\b)", "127.0.0.1", COMPOSE)
         text = re.sub(rf"\b({'|'.join(self.ports)})\b", lambda m: str(self.ports[m[0]]), text)
         text = re.sub(r"\$\{(\w+):[-?](.*?)\}", lambda m: self.secrets.get(m[1], m[2]), text)
+        text = text.replace("/etc/tuner", str(DOCKER))
         self.services, self.processes = yaml.safe_load(text)["services"], {}
         head, service = (self.services[name]["command"] for name in ("ray-head", "service"))
         service[: service.index("--")] = [*head, "--num-cpus=1"]

@@ -18,6 +18,7 @@ SETTINGS = {
     "feature_pre_filter": False,
     "force_col_wise": True,
     "deterministic": True,
+    "num_threads": 1,  # more gain little on such tables, and spin while they wait for a busy core
     "verbosity": -1,
 }
 
