@@ -69,6 +69,22 @@ class Trainer(Protocol):
         """Everything that a forecaster needs."""
 
 
+@dataclass(frozen=True)
+class Stepless:
+    """The trainer of a family that fits in one go, and so has no steps to pause between."""
+
+    fit: Callable[[], Arrays]
+
+    def advance(self, steps: int) -> float:
+        return 0.0
+
+    def state(self) -> Arrays:
+        return {}
+
+    def weights(self) -> Arrays:
+        return self.fit()
+
+
 class Forecaster(Protocol):
     @property
     def context(self) -> int:

@@ -11,7 +11,7 @@ from functools import cache
 import numpy as np
 
 from tuner.evaluation.metrics import observed_mean
-from tuner.family import Params, Setup, Traits
+from tuner.family import Params, Setup, Stepless, Traits
 from tuner.models.baselines import ridge, rules, yearly
 from tuner.models.baselines.windows import Windows
 from tuner.models.history import OriginSampler, fill_targets, gather
@@ -82,48 +82,35 @@ def _context(setup: Setup, length: int) -> int:
     return max(wanted // setup.season, 2) * setup.season
 
 
-@dataclass
-class BaselineTrainer:
-    panel: Panel
-    kind: str
-    setup: Setup
+def _fit(panel: Panel, kind: str, setup: Setup) -> Arrays:
+    context = _context(setup, panel.length)
+    cells = SAMPLE_CELLS if kind == "ridge" else SAMPLE_CELLS // 8
+    size = min(max(cells // (context + setup.horizon), 200), 4 * panel.y.size)
+    size = min(size, MOST_WINDOWS.get(kind, size))
+    rows, origins = OriginSampler.of(panel, context).draw(np.random.default_rng(0), size, 1)
+    # What reads last year is judged where there was one, if that spans enough of this year.
+    has_a_year = origins >= setup.year * (kind in ("last_year", "yearly"))
+    is_testable = has_a_year.sum() >= FEWEST_WINDOWS and (
+        has_a_year.all() or panel.length >= LEAST_YEARS * setup.year
+    )
+    if is_testable:
+        rows, origins = rows[has_a_year], origins[has_a_year]
+    windows = Windows(panel, rows, origins, context, setup)
+    target = gather(panel.y, rows, origins, 0, setup.horizon)
+    target[origins[:, None] + np.arange(setup.horizon) >= panel.length] = np.nan
 
-    def advance(self, steps: int) -> float:
-        return 0.0
-
-    def state(self) -> Arrays:
-        return {}
-
-    def weights(self) -> Arrays:
-        panel, setup = self.panel, self.setup
-        context = _context(setup, panel.length)
-        cells = SAMPLE_CELLS if self.kind == "ridge" else SAMPLE_CELLS // 8
-        size = min(max(cells // (context + setup.horizon), 200), 4 * panel.y.size)
-        size = min(size, MOST_WINDOWS.get(self.kind, size))
-        rows, origins = OriginSampler.of(panel, context).draw(np.random.default_rng(0), size, 1)
-        # What reads last year is judged where there was one, if that spans enough of this year.
-        has_a_year = origins >= setup.year * (self.kind in ("last_year", "yearly"))
-        is_testable = has_a_year.sum() >= FEWEST_WINDOWS and (
-            has_a_year.all() or panel.length >= LEAST_YEARS * setup.year
-        )
-        if is_testable:
-            rows, origins = rows[has_a_year], origins[has_a_year]
-        windows = Windows(panel, rows, origins, context, setup)
-        target = gather(panel.y, rows, origins, 0, setup.horizon)
-        target[origins[:, None] + np.arange(setup.horizon) >= panel.length] = np.nan
-
-        weights = {"context": np.array(context)}
-        if self.kind == "ridge":
-            weights |= ridge.fit(windows, target)
-        elif self.kind in SETTINGS:
-            usual = {"setting": np.array([candidates[0] for candidates in SETTINGS[self.kind]])}
-            is_guess = self.kind == "yearly" and not is_testable
-            weights |= usual if is_guess else _fit_setting(self.kind, windows, target)
-        errors = windows.scaled(target - POINTS[self.kind](windows, weights))[:2000]
-        # A step with no error to measure takes the errors of the step before it.
-        errors = np.where(np.isnan(errors).all(axis=0), fill_targets(errors), errors)
-        spread = np.nanquantile(errors, (0.5, *setup.levels), axis=0).T
-        return weights | {"spread": spread - spread[:, :1]}
+    weights = {"context": np.array(context)}
+    if kind == "ridge":
+        weights |= ridge.fit(windows, target)
+    elif kind in SETTINGS:
+        usual = {"setting": np.array([candidates[0] for candidates in SETTINGS[kind]])}
+        is_guess = kind == "yearly" and not is_testable
+        weights |= usual if is_guess else _fit_setting(kind, windows, target)
+    errors = windows.scaled(target - POINTS[kind](windows, weights))[:2000]
+    # A step with no error to measure takes the errors of the step before it.
+    errors = np.where(np.isnan(errors).all(axis=0), fill_targets(errors), errors)
+    spread = np.nanquantile(errors, (0.5, *setup.levels), axis=0).T
+    return weights | {"spread": spread - spread[:, :1]}
 
 
 @dataclass(frozen=True)
@@ -142,10 +129,8 @@ class BaselineForecaster:
         return point[..., None] + windows.unit[..., None] * self.weights["spread"]
 
 
-def trainer(
-    panel: Panel, params: Params, setup: Setup, state: Arrays | None = None
-) -> BaselineTrainer:
-    return BaselineTrainer(panel, params["kind"], setup)
+def trainer(panel: Panel, params: Params, setup: Setup, state: Arrays | None = None) -> Stepless:
+    return Stepless(lambda: _fit(panel, params["kind"], setup))
 
 
 def forecaster(weights: Arrays, params: Params, setup: Setup) -> BaselineForecaster:

@@ -10,6 +10,7 @@ from tuner.family import (
     Params,
     Setup,
     Shape,
+    Stepless,
     Trainer,
     Traits,
 )
@@ -61,9 +62,9 @@ TRAITS = Traits(
 
 
 def trainer(panel: Panel, params: Params, setup: Setup, state: Arrays | None = None) -> Trainer:
-    from tuner.models.chronos.inputs import InputChooser
+    from tuner.models.chronos.inputs import choose
 
-    return InputChooser(panel, params, setup, MOST_COVARIATES)
+    return Stepless(lambda: choose(panel, params, setup, MOST_COVARIATES))
 
 
 def forecaster(weights: Arrays, params: Params, setup: Setup) -> Forecaster:

@@ -11,22 +11,11 @@ SAMPLE_CELLS = 50_000
 RIDGE = 0.01
 
 
-class InputChooser:
-    """Stands in for training. Its weights turn the user's covariates into a few variates."""
-
-    def __init__(self, panel: Panel, params: Params, setup: Setup, most: int) -> None:
-        dated = [name for name in ("holidays", "last_year") if params[name]]
-        known, past = (getattr(panel, kind).shape[2] * params[kind] for kind in ("known", "past"))
-        self._weights = calendar.learn(panel, setup, dated) | _mixes(panel, known, past, most)
-
-    def advance(self, steps: int) -> float:
-        return 0.0
-
-    def state(self) -> Arrays:
-        return {}
-
-    def weights(self) -> Arrays:
-        return self._weights
+def choose(panel: Panel, params: Params, setup: Setup, most: int) -> Arrays:
+    """Stands in for training. These weights turn the user's covariates into `most` variates."""
+    dated = [name for name in ("holidays", "last_year") if params[name]]
+    known, past = (getattr(panel, kind).shape[2] * params[kind] for kind in ("known", "past"))
+    return calendar.learn(panel, setup, dated) | _mixes(panel, known, past, most)
 
 
 def variates(

@@ -8,6 +8,7 @@ from tuner.family import (
     Params,
     Setup,
     Shape,
+    Stepless,
     Trainer,
     Traits,
 )
@@ -48,9 +49,9 @@ TRAITS = Traits(
 
 
 def trainer(panel: Panel, params: Params, setup: Setup, state: Arrays | None = None) -> Trainer:
-    from tuner.models.trees.training import TreeTrainer
+    from tuner.models.trees.training import fit
 
-    return TreeTrainer(panel, params, setup)
+    return Stepless(lambda: fit(panel, params, setup))
 
 
 def forecaster(weights: Arrays, params: Params, setup: Setup) -> Forecaster:

@@ -1,6 +1,6 @@
 """One fit: draw rows, start with a linear model, boost its errors, then measure their spread."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import lightgbm
 import numpy as np
@@ -26,74 +26,67 @@ SHARES = np.array([0, 0.25, 0.5, 0.75, 1])  # of the trees' correction
 ROUNDING = 0.4  # of the absolute loss, in mean errors
 
 
-@dataclass(frozen=True)
-class TreeTrainer:
-    """A fit takes about a second and stops by itself, so it has no steps to pause between."""
+def fit(panel: Panel, params: Params, setup: Setup) -> Arrays:
+    params = effective(params, setup)
+    rng = np.random.default_rng(setup.seed)
+    source = _source(panel, params, setup, rng)
+    rows = Rows.drawn(source, rng)
+    start, held_out = linear.fit(rows, setup)
+    errors, unseen = rows.z - linear.predict(rows.x, start, setup), rows.z - held_out
+    data = binned(rows.x, panel.groups.shape[1] if params["ids"] else 0)
+    trees, left = _boost(data, rows, errors, unseen, params, setup)
+    return source.weights | start | trees | spread.fit(data, rows, unseen, left, source)
 
-    panel: Panel
-    params: Params
-    setup: Setup
 
-    def advance(self, steps: int) -> float:
-        return 0.0
+def _boost(
+    data: lightgbm.Dataset,
+    rows: Rows,
+    errors: np.ndarray,
+    unseen: np.ndarray,
+    params: Params,
+    setup: Setup,
+) -> tuple[Arrays, np.ndarray]:
+    """The trees, and the errors that were left before they saw the withheld rows.
 
-    def state(self) -> Arrays:
-        return {}
+    Those rows say when to stop, and how much of the trees' correction to believe. `errors`
+    are the linear start's, and `unseen` are what they would be without each row's own fold.
+    """
+    trees, withheld = Boosting(data, _settings(rows, params, setup)), rows.is_withheld
+    wants_mean, rounds = setup.wants_mean, params["rounds"]
+    tip = ROUNDING * np.average(np.abs(errors), weights=rows.weight) + 1e-6
 
-    def weights(self) -> Arrays:
-        params, setup = effective(self.params, self.setup), self.setup
-        rng = np.random.default_rng(setup.seed)
-        source = _source(self.panel, params, setup, rng)
-        rows = Rows.drawn(source, rng)
-        start, held_out = linear.fit(rows, setup)
-        errors, unseen = rows.z - linear.predict(rows.x, start, setup), rows.z - held_out
-        data = binned(rows.x, self.panel.groups.shape[1] if params["ids"] else 0)
-        trees, left = self._boost(data, rows, errors, unseen)
-        return source.weights | start | trees | spread.fit(data, rows, unseen, left, source)
+    def objective(weight: np.ndarray) -> Objective:
+        return squared(errors, weight) if wants_mean else absolute(errors, weight, tip)
 
-    def _boost(
-        self, data: lightgbm.Dataset, rows: Rows, errors: np.ndarray, unseen: np.ndarray
-    ) -> tuple[Arrays, np.ndarray]:
-        """The trees, and the errors that were left before they saw the withheld rows.
+    def loss(share: float) -> float:
+        misses = np.abs(unseen - share * trees.scores)[withheld]
+        return float(rows.weight[withheld] @ misses ** (2 if wants_mean else 1))
 
-        Those rows say when to stop, and how much of the trees' correction to believe. `errors`
-        are the linear start's, and `unseen` are what they would be without each row's own fold.
-        """
-        trees, withheld = Boosting(data, self._settings(rows)), rows.is_withheld
-        wants_mean, rounds = self.setup.wants_mean, self.params["rounds"]
-        tip = ROUNDING * np.average(np.abs(errors), weights=rows.weight) + 1e-6
+    losses: list[float] = []
+    while len(losses) * CHECK_EVERY < (1 - LATE_SHARE) * rounds:
+        trees.grow(objective(rows.weight * ~withheld), CHECK_EVERY)
+        losses.append(loss(1))
+        if len(losses) - np.argmin(losses) > PATIENCE:
+            break
+    share = (1 + 3 * min(SHARES, key=loss)) / 4  # one fold is too little to rule the trees out
+    left = unseen - share * trees.scores
+    late = round(len(losses) * CHECK_EVERY * LATE_SHARE / (1 - LATE_SHARE))
+    trees.grow(objective(rows.weight), late)
+    return {"trees": trees.packed(), "share": np.array(share)}, left
 
-        def objective(weight: np.ndarray) -> Objective:
-            return squared(errors, weight) if wants_mean else absolute(errors, weight, tip)
 
-        def loss(share: float) -> float:
-            misses = np.abs(unseen - share * trees.scores)[withheld]
-            return float(rows.weight[withheld] @ misses ** (2 if wants_mean else 1))
-
-        losses: list[float] = []
-        while len(losses) * CHECK_EVERY < (1 - LATE_SHARE) * rounds:
-            trees.grow(objective(rows.weight * ~withheld), CHECK_EVERY)
-            losses.append(loss(1))
-            if len(losses) - np.argmin(losses) > PATIENCE:
-                break
-        share = (1 + 3 * min(SHARES, key=loss)) / 4  # one fold is too little to rule the trees out
-        left = unseen - share * trees.scores
-        late = round(len(losses) * CHECK_EVERY * LATE_SHARE / (1 - LATE_SHARE))
-        trees.grow(objective(rows.weight), late)
-        return {"trees": trees.packed(), "share": np.array(share)}, left
-
-    def _settings(self, rows: Rows) -> Params:
-        # Rows that forecast one value from different origins count once toward a leaf's size.
-        leaf_size = round(self.params["leaf_size"] * len(rows.z) / rows.targets)
-        return {
-            "num_leaves": max(self.params["leaves"], 2),
-            "learning_rate": self.params["learning_rate"],
-            "min_data_in_leaf": min(leaf_size, max(len(rows.z) // 20, 2)),
-            "feature_fraction": min(self.params["feature_share"], 1),
-            "extra_trees": self.params["random_splits"],
-            "lambda_l2": 5,
-            "seed": self.setup.seed % 2**31,
-        }
+def _settings(rows: Rows, params: Params, setup: Setup) -> Params:
+    # Rows that forecast one value from different origins count once toward a leaf's size.
+    leaf_size = round(params["leaf_size"] * len(rows.z) / rows.targets)
+    return {
+        "num_leaves": max(params["leaves"], 2),
+        "learning_rate": params["learning_rate"],
+        "min_data_in_leaf": min(leaf_size, max(len(rows.z) // 20, 2)),
+        "feature_fraction": min(params["feature_share"], 1),
+        "extra_trees": params["random_splits"],
+        "lambda_l2": 5,
+        "seed": setup.seed % 2**31,
+    }
 
 
 def _source(panel: Panel, params: Params, setup: Setup, rng: np.random.Generator) -> Source:
