@@ -29,7 +29,8 @@ def test_the_guide_leads_from_history_to_an_order_and_a_refit(tmp_path):
         assert done.returncode == 0, done.stdout + done.stderr
         printed += done.stdout
     assert "Better than planner" in printed
-    assert "sales: Better than plain" in printed
+    # The holdout has three stretches of time, too few to be sure of a gain of this size.
+    assert float(re.search(r"mase is ([\d.]+)% lower than plain's", printed)[1]) > 3
 
     def read(name):
         return pd.read_csv(tmp_path / f"{name}.csv")
