@@ -21,7 +21,7 @@ MAX_FORECASTS = 4096
 MAX_POINTS = 100_000
 MAX_DEFAULT_ORIGINS = 512
 OUTLOOK_SECONDS = 1.0  # for a member's forecasts from the end of the data
-OUTLOOK_SERIES = 8, 2000  # the fewest and the most that get one
+FEWEST_IN_OUTLOOK, MOST_IN_OUTLOOK = 8, 2000  # series; more would keep a reader waiting
 
 
 def min_history(season: int, cutoff: int) -> int:
@@ -152,7 +152,7 @@ def forecasts_in(fold: Fold, series: int, reach: int) -> int:
 
 def outlook_size(forecast_seconds: float) -> int:
     """How many series a final fit forecasts, as its only test."""
-    return int(np.clip(OUTLOOK_SECONDS / forecast_seconds, *OUTLOOK_SERIES))
+    return int(np.clip(OUTLOOK_SECONDS / forecast_seconds, FEWEST_IN_OUTLOOK, MOST_IN_OUTLOOK))
 
 
 def truth_of(panel: Panel, fold: Fold, season: int, gap: int, levels: tuple[float, ...]) -> Truth:

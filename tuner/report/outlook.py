@@ -17,7 +17,6 @@ from tuner.report.chart import Chart, forecast_chart, history_steps
 from tuner.store.folder import JobFolder
 from tuner.store.state import JobState
 
-MOST_SERIES = 2000  # that are forecast while a reader waits
 MOST_STEPS = 100  # in a table
 RECENT_STEPS = 100  # that give a series' size
 MISSING_SHARE = 0.1  # of a total's usual size, at which a step of its history is left blank

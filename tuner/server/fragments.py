@@ -9,11 +9,12 @@ import numpy as np
 from tuner.data import Dataset
 from tuner.data.formats.files import load_table
 from tuner.errors import InputError
+from tuner.evaluation.layout import MOST_IN_OUTLOOK
 from tuner.jobs import submit
 from tuner.report import wording
 from tuner.report.chart import history_chart
 from tuner.report.findings import Findings
-from tuner.report.outlook import MOST_SERIES, Outlook, lacks_future, largest_first
+from tuner.report.outlook import Outlook, lacks_future, largest_first
 from tuner.report.templating import environment
 from tuner.server.errors import in_fields, without_paths
 from tuner.server.tasks import loaded
@@ -101,4 +102,4 @@ def _outlook(model: Path, future: Path | None, chosen: float) -> Outlook | None:
         dataset = dataset.with_future(future)
     elif (stored := Outlook.stored(job, job.state(), dataset)) or lacks_future(dataset):
         return stored
-    return Outlook.of(loaded(model), dataset, largest_first(dataset)[:MOST_SERIES])
+    return Outlook.of(loaded(model), dataset, largest_first(dataset)[:MOST_IN_OUTLOOK])
