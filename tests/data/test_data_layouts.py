@@ -320,7 +320,8 @@ def test_columns_that_mark_the_weekday_are_no_matrix():
         tuner.check(marks.assign(day=DAILY, sales=range(21)), horizon=2)
 
 
-def test_a_sunday_beside_business_days_may_start_or_end_the_week():
-    table = matrix("week", WEEK[6] + WEEKS, WEEK[:5].strftime("%a"))
+@pytest.mark.parametrize("name", ["week", "calendar week"])
+def test_a_sunday_beside_business_days_may_start_or_end_the_week(name):
+    table = matrix(name, WEEK[6] + WEEKS, WEEK[:5].strftime("%a"))
     with pytest.raises(InputError, match="may start or end its week"):
         tuner.check(table, horizon=2)

@@ -222,7 +222,7 @@ class Scheduler:
             return 0  # its folds were sized for it, and later it would no longer fit
         fit = self.pace.estimated(name, self.plan.spaces[name].starts[0])
         traits = self.plan.family(name).traits
-        return (traits.loading + len(self.folds) * fit) / traits.trust
+        return (traits.loading + len(self.folds) * fit) / traits.trust if traits.trust else math.inf
 
     def _is_costly(self, name: str) -> bool:
         return self.pace.is_costly(name, self.plan.spaces[name].starts[0])

@@ -125,7 +125,7 @@ def _by_weekday(table: Table, week: str, options: DataOptions) -> pd.Series:
     dates = stamps.values[stamps.codes]
     weekdays = pd.Index(WEEKDAYS).get_indexer(table[WEEKDAY_SLOT].str[:3])
     steps, own = (weekdays - weekdays[0]) % 7, np.asarray(dates.day_of_week - weekdays[0]) % 7
-    is_unclear = (own > steps.max()) & ("end" not in week.lower())
+    is_unclear = (own > steps.max()) & (not re.search(r"(?i:(?<![a-z])end|weekend)|End", week))
     if is_unclear.any():
         problem = "may start or end its week. Give the date of the row's first day."
         raise table.refuse(week, is_unclear, problem)
