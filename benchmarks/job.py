@@ -29,7 +29,7 @@ PINNED = {
     "learning_rate": {"min": 1e-4, "max": 1e-2, "log": True}, "layers": 2, "steps": 300,
     "batch_size": 256, "dropout": 0, "weight_decay": 0, "scaler": "window", "strategy": "direct",
     "period": 24, "periods": 0, "calendar": "none", "recency": 0, "year": "none",
-    "day_of_month": False,
+    "day_of_month": False, "decoder": False,
 }  # fmt: skip
 SEARCHED = ("dropout", "period", "periods", "scaler", "calendar")  # over their built-in ranges
 SPACES = {"pinned": PINNED, "searched": {k: v for k, v in PINNED.items() if k not in SEARCHED}}

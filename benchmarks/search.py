@@ -33,6 +33,7 @@ GRID = {
 }
 PINNED = {"layers": 2, "weight_decay": 0.2, "batch_size": 64, "steps": 300, "period": 24}
 PINNED |= {"strategy": "direct", "calendar": "short", "embed_ids": False}
+PINNED |= {"year": "none", "day_of_month": False, "decoder": False}
 SPACE = {"mlp": GRID | PINNED}
 SEEDS = 20
 

@@ -31,6 +31,7 @@ def outcome_on(device, model, changes, **piece):
         ("mlp", {}),
         ("mlp", {"strategy": "recursive"}),
         ("mlp", DATED),
+        ("mlp", DATED | {"decoder": True}),
         ("informer", {}),
         ("informer", DATED | {"patch": 1, "layers": 2, "factor": 1, "embed_ids": True}),
     ],

@@ -12,6 +12,8 @@ CASES = {
     "recursive": ("mlp", {"strategy": "recursive", "metric": "rmse", "scaler": "last"}),
     "seasonal-mean": ("mlp", {"scaler": "seasonal", "metric": "mse", "embed_ids": True}),
     "adjusted": ("mlp", {"scaler": "adjusted"}),
+    "decoder": ("mlp", {"decoder": True, "periods": 0, "metric": "rmse"}),
+    "recursive-decoder": ("mlp", {"decoder": True, "strategy": "recursive"}),
     "wide-informer": ("informer", {"width": 64, "factor": 1, "lookback": 28}),
     "log-mean": ("hierarchical", {"transform": "log1p", "metric": "rmse"}),
     "trees-mean": ("trees", {"metric": "rmse", "ids": True}),

@@ -109,6 +109,17 @@ def test_a_price_that_changed_twice_gets_no_large_effect(model):
     assert totals[1] == pytest.approx(totals[0], rel=0.1)
 
 
+def test_the_decoder_learns_that_both_cold_and_heat_raise_the_load():
+    rng, hours = np.random.default_rng(0), pd.date_range("2024-01-01", periods=2000, freq="h")
+    temp = rng.normal(18, 6, len(hours))
+    load = 100 + 3 * np.abs(temp - 18) + rng.normal(size=len(hours))
+    frame = pd.DataFrame({"ds": hours, "y": load, "temp": temp})
+    panel, starts, setup = planned("mlp", frame, horizon=24, known="temp")
+    params = next(start for start in starts if start["decoder"]) | {"steps": 300}
+    forecast = fitted("mlp", panel.between(0, 1900), params, setup)
+    assert np.abs(forecast(panel, 1950) - load[1950:1974]).mean() < 3  # a straight line: 8.5
+
+
 def test_a_covariate_is_trusted_if_it_moves_often_or_clearly_matters():
     rng, day = np.random.default_rng(0), np.arange(400)
     weather, offer, step = rng.normal(size=400), day % 130 == 60, day > 200

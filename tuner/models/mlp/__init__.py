@@ -26,6 +26,9 @@ def _cost(params: Params, size: DataSize) -> Cost:
     weights = width * (inputs + (layers - 1) * width + 3 * outputs) + lookback * outputs
     overhead = 3.5e-4 + 2e-9 * weights
     window = 3 * weights / FLOPS + 3e-9 * (inputs + layers * width + 3 * outputs)
+    if params.get("decoder"):
+        overhead += 3e-4
+        window += outputs * (2.5e-7 + 3e-8 * size.covariates)
     passes = 1 if outputs == size.horizon else 32 * size.horizon
     return network_cost(params, size, overhead, window, passes)
 

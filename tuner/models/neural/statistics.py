@@ -50,6 +50,7 @@ class Sizes:
     device: str = "cpu"
     waves: int = 0
     has_holidays: bool = False
+    week: int = 0
     last_year: int = 0  # the steps that its level is averaged over; 0 if it is not read
 
     @property
@@ -64,7 +65,7 @@ class Sizes:
         dated = calendar.inputs_of(stats)
         return cls(
             setup.horizon, setup.season, outputs, known, past, static, fields, groups, setup.device,
-            waves=dates.wave_count(dated), has_holidays="holidays" in dated,
+            waves=dates.wave_count(dated), has_holidays="holidays" in dated, week=setup.week,
             last_year=dates.smoothing_span(setup) if "last_year" in dated else 0,
         )  # fmt: skip
 
