@@ -62,6 +62,17 @@ def test_a_trend_goes_on_beyond_every_value_seen():
     np.testing.assert_allclose(point, line[200:], atol=10)
 
 
+def test_hours_with_a_strong_week_follow_the_latest_level():
+    hours = pd.date_range("2024-01-01", periods=24 * 7 * 12, freq="h")
+    week = np.where(hours.day_of_week < 5, 30, 0) * (1.5 - np.cos(np.arange(2016) * np.pi / 12))
+    y = 200 + week + 0.3 * noise(len(hours)).cumsum() + 0.03 * np.arange(-1700, 316).clip(0)
+    options = {"horizon": 24, "models": ["trees"]}
+    dataset, plan = prepare(pd.DataFrame({"ds": hours, "y": y}), resolve(options))
+    model, origins = fitted(dataset.panel.between(0, 1680), plan.setup), np.arange(1680, 2016, 24)
+    point = model.predict(dataset.panel, np.zeros_like(origins), origins)[..., 0]
+    assert np.abs(point.ravel() - y[1680:]).mean() < 3.8  # 4.5 without the week's own level
+
+
 @pytest.mark.parametrize("transform", ["none", "log"])
 def test_a_discount_lifts_shops_of_any_size_and_its_effect_stops_growing(transform):
     price = np.where(np.random.default_rng(1).random((6, 157)) < 0.15, 3.0, 4.0)

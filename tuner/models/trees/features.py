@@ -124,6 +124,11 @@ def _add_profile(table: Table, source: Source, period: int) -> None:
     table.add_change(median_of(values[:5]) - table.level, 0)
     table.add_change(values[0] - table.level)
     table.add_change(np.sqrt(noise))
+    if period > spans.level:  # which may be a Sunday's, when the week's is wanted
+        table.add_change(means[0] - table.level, 0)
+        latest = points.origins + points.steps % spans.cycle - spans.cycle
+        gain = y.at(points.rows, latest) - mean_of(y.at(points.rows, latest - period * one_to(3)))
+        table.add_change(gain - means[0] + mean_of(means[1:4]), 0)
     for span in sorted({1, max(spans.cycle // 6, 1), spans.level}):
         if span < period:
             before = points.recent(y, span, period * one_to(4)) - means[1:5]

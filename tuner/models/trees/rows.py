@@ -48,7 +48,8 @@ class Rows:
 def _points(source: Source, rng: np.random.Generator) -> tuple[Points, np.ndarray]:
     """Distinct points, and how often each was drawn."""
     panel, spans, horizon = source.panel, source.spans, source.setup.horizon
-    sampler = OriginSampler.of(panel, max(spans.level, 2 * spans.cycle))
+    # Rows without a profile would teach the linear start to do without it.
+    sampler = OriginSampler.of(panel, max(spans.level, 2 * max(spans.periods, default=1)))
     rows, targets = sampler.draw(rng, 2 * source.params["rows"], source.params["recency"])
     steps = rng.integers(horizon, size=len(rows))
     firsts = (sampler.ends - sampler.counts)[np.searchsorted(sampler.rows, rows)]
