@@ -44,6 +44,18 @@ def test_a_clearly_best_model_stays_alone():
     assert weights_for([0.05, 3, 3]) == {0: 1}
 
 
+@pytest.mark.parametrize(("origins", "is_blended"), [(2, True), (3000, False)])
+def test_a_narrow_lead_needs_many_origins_to_stand_alone(origins, is_blended):
+    truth = truth_for(np.zeros((origins, 5)))
+    errors = as_forecast(np.ones_like(truth.y))
+    candidates = [Candidate(0, [errors], "a"), Candidate(1, [1.1 * errors], "b")]
+    assert (choose_weights([truth], candidates, "mae", math.inf).get(1, 0) > 0.3) == is_blended
+
+
+def test_a_family_without_trust_gets_no_weight_beside_its_equals():
+    assert weights_for([1, 1, 1], trust=[1, 1, 0]).keys() == {0, 1}
+
+
 def test_the_ensemble_fits_its_budget():
     assert len(weights_for([1] * 6, budget=2)) == 2
 

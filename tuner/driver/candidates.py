@@ -13,6 +13,7 @@ from tuner.store.state import JobState, Trial
 
 YEARLY_WEIGHT = 0.6  # for a horizon of a quarter or more, if no fold can show the year's worth
 NOTABLE_SECONDS = 5
+FEW_VALUES, PRETRAINED_EDGE = 1000, 3  # with so many values, half of that edge is left
 
 
 def candidates_of(trials: Sequence[Trial], store: ForecastStore, pace: Pace) -> list[Candidate]:
@@ -25,7 +26,7 @@ def candidates_of(trials: Sequence[Trial], store: ForecastStore, pace: Pace) -> 
             trial.number,
             [store.load(trial.number, fold) for fold in range(len(plan.validation.folds))],
             family=trial.model,
-            trust=plan.family(trial.model).traits.trust,
+            trust=_trust(plan, trial.model),
             cost=sum(pace.finishing(trial)),
             is_fixed=trial.is_baseline or trial.is_start,
             least_weight=_owed_to_the_year(plan) if _is_yearly(trial) else 0,
@@ -34,10 +35,17 @@ def candidates_of(trials: Sequence[Trial], store: ForecastStore, pace: Pace) -> 
     ]
 
 
-def notes_on_choice(members: Sequence[Trial], state: JobState, pace: Pace) -> list[str]:
+def notes_on_choice(
+    members: Sequence[Trial], score: float, state: JobState, pace: Pace
+) -> list[str]:
     notes, series = [], state.plan.size.series
     if (seconds := series * sum(map(pace.forecast, members))) > NOTABLE_SECONDS:
         notes.append(f"Forecasting all {series:,} series takes about {seconds:,.0f} s on one core.")
+    if len(members) > 1 and (first := state.ranked()[0]).score and first.score < score:
+        notes.append(
+            f"{first.label} alone scores better on the folds, but they are too few to rely on "
+            "that, so the ensemble is shipped."
+        )
     best = next((trial for trial in state.ranked() if not trial.is_baseline), None)
     if not best:
         notes.append("No trial was completed: give the job more time, with `tuner resume`.")
@@ -46,6 +54,12 @@ def notes_on_choice(members: Sequence[Trial], state: JobState, pace: Pace) -> li
             f"{best.label} is on the edge of its range in {', '.join(edges)}: see --space."
         )
     return notes
+
+
+def _trust(plan: Plan, model: str) -> float:
+    """What learned from few values may fail in a new season, where a pretrained model does not."""
+    traits, scarcity = plan.family(model).traits, 1 / (1 + plan.data["observations"] / FEW_VALUES)
+    return traits.trust * (1 + PRETRAINED_EDGE * scarcity if traits.pretrained else 1)
 
 
 def _is_yearly(trial: Trial) -> bool:

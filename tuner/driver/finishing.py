@@ -57,14 +57,15 @@ class Finisher:
             forecast = self.forecast_of(choice.weights, choice.finish, fits, holdout)
             tested = judge_holdout(truth, forecast, naive, self.dataset, state)
             parts.append(Part(HOLDOUT, truth, forecast, naive[tested["baseline"]]))
+        score = choice.metrics[self.problem.setup.metric]
         chosen = Chosen(
             model=members[0].model if len(members) == 1 else "ensemble",
-            score=choice.metrics[self.problem.setup.metric],
+            score=score,
             metrics=choice.metrics,
             members=[Share(trial=n, weight=weight) for n, weight in choice.weights.items()],
             finish=choice.finish,
             holdout=tested,
-            notes=notes + notes_on_choice(members, state, self.pace),
+            notes=notes + notes_on_choice(members, score, state, self.pace),
         )
         backtest = Backtest(parts)
         backtest.save(self.folder.backtest())

@@ -16,7 +16,9 @@ from tuner.evaluation.metrics import PROBABILISTIC, Truth
 ROUNDS = 10
 # A candidate that helps less than another by this share of the loss gets 1/e of its part, if
 # there is one origin to go by.
-TEMPERATURE = 0.25
+TEMPERATURE = 0.5
+# The best candidate is flattered by chance, so a blend may trail it by this share, likewise.
+TOLERANCE = 0.15
 COOLING = (1, 1 / 2, 1 / 4, 1 / 10, 1 / 50)
 SEARCHED_SHARE = 0.5  # of a family's prior weight, for all the trials that its search picked
 MAX_MEMBERS = 10
@@ -51,7 +53,7 @@ def choose_weights(
 ) -> dict[int, float]:
     """By candidate, heaviest first. Their refits together cost at most `budget`.
 
-    Candidates come best first. The prior counts as far as that one is still beaten.
+    Candidates come best first. The prior counts as far as the blend keeps up with that one.
     """
     blocks = [_block(truth, candidates, fold, metric) for fold, truth in enumerate(truths)]
 
@@ -60,10 +62,12 @@ def choose_weights(
 
     weights = best = np.eye(len(candidates))[0]
     if len(candidates) > 1 and (least := loss(best)) > 0:
-        prior, warmest = _prior(candidates), least * TEMPERATURE / _evidence(truths) ** 0.5
-        tried = (_selected(blocks, metric, prior, warmest * cooling) for cooling in COOLING)
+        prior, doubt = _prior(candidates), least / _evidence(truths) ** 0.5
+        tried = (_selected(blocks, metric, prior, doubt * TEMPERATURE * c) for c in COOLING)
         trimmed = (_trimmed(found, candidates, budget) for found in tried)
-        weights = next((found for found in trimmed if loss(found) < least), best)
+        weights = next(
+            (found for found in trimmed if loss(found) < least + doubt * TOLERANCE), best
+        )
     for position, candidate in enumerate(candidates):
         if candidate.least_weight > weights[position]:
             weights = weights * (1 - candidate.least_weight) / (1 - weights[position])
