@@ -51,7 +51,8 @@ class Pace:
 
     def refit(self, trial: Trial, fold: Fold) -> float:
         """Seconds for one more whole fit of a trial that has been seen, with its forecasts."""
-        parts, each = self._parts(trial), self.forecast(trial)
+        parts = self._parts(trial)
+        each = parts.forecasts / self.size.forecasts
         count = forecasts_in(fold, self.size.series, self.size.horizon)
         count = count or min(outlook_size(each), self.size.series)
         return parts.fixed + parts.steps + each * count

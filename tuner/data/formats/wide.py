@@ -11,7 +11,7 @@ from tuner.data.labels import SERIES, read_owners
 from tuner.data.layout import EVERY_COLUMN, holds_dates, holds_years, resolve_names
 from tuner.data.numbers import ANY_NUMBER, holds_numbers
 from tuner.data.table import HEADER, UNNAMED, Table, as_text, matches, name_key
-from tuner.data.time.slots import Slots, in_calendar_years, read_slots
+from tuner.data.time.slots import Slots, in_calendar_years, read_slots, slot_column
 from tuner.data.time.split_times import named_parts, time_name, with_joined_time
 from tuner.data.time.times import names_time, read_stamps
 from tuner.errors import InputError
@@ -72,7 +72,7 @@ def _by_slot(
         if part == "weekday" and not _is_weekly(without_footer(table, when), when, options):
             continue  # they mark each row's own weekday
         if part and (part != "day" or months):
-            parts = [when, *(months if part == "day" else []), f"{part} slot"]
+            parts = [when, *(months if part == "day" else []), slot_column(part)]
             groups, labels = {target: list(slots.labels)}, pd.Series(slots.labels)
             long = _melted(without_footer(table, when), groups, parts[-1], labels)
             return _unfolded(long, parts, slots, options, time, target), options.id
@@ -96,7 +96,7 @@ def _by_time(
         slots = read_slots(cells.unique().tolist(), bare)
         most = slots and cells.isin(slots.labels).mean() > 0.6  # the others are totals
         if slots and most and (part := slots.part_of(times)) not in (None, "day", "weekday"):
-            columns = table.columns | {(key := f"{part} slot"): cells.map(slots.labels)}
+            columns = table.columns | {(key := slot_column(part)): cells.map(slots.labels)}
             del columns[name]
             table = replace(table, columns=columns).take(np.flatnonzero(columns[key].notna()))
             long = _melted(table, {target: headers}, HEADER, times)

@@ -43,6 +43,11 @@ class Slots:
         return part if fits and self.letter in LETTERS.get(part or "", "") else None
 
 
+def slot_column(part: str) -> str:
+    """The name of the column that a matrix's slots become."""
+    return f"{part} slot"
+
+
 def read_slots(names: list[str], bare: bool) -> Slots | None:
     """The slots among the names. Numbers such as 1 or P1 may name series, so need `bare`."""
     texts = as_text(pd.Series(names, names)).str.lower()

@@ -14,7 +14,7 @@ from tuner.data.time.dates import CLOCK, UNTIL, split_years
 from tuner.data.time.frequency import WEEKDAYS, requested_grid
 from tuner.data.time.grid import DAY
 from tuner.data.time.refusals import NOT_A_TIME
-from tuner.data.time.slots import periods_per_day
+from tuner.data.time.slots import periods_per_day, slot_column
 from tuner.data.time.times import read_stamps
 from tuner.data.time.zones import in_zone
 from tuner.errors import InputError
@@ -27,7 +27,7 @@ PART_NAMES = {
     "month": "mm mo mon mth monat mois mes",
     "day": "dd jour día",
 }
-WEEKDAY_SLOT = "weekday slot"  # the column that the headers of a week by weekday matrix become
+WEEKDAY_SLOT = slot_column("weekday")
 PERIOD_WORDS = r"(?i)period|slot|interval|half.?hour|^(?:sp|hh|tp)$"
 
 

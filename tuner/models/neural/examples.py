@@ -52,13 +52,13 @@ def prepared(
 def tabled(prepare: Examples, sampler: OriginSampler, at_once: int) -> Examples:
     """Prepares once each window that can be drawn, if there is room for them all."""
     stops = np.cumsum(sampler.counts)
+    first = prepare(torch.from_numpy(sampler.rows[:1]), torch.from_numpy(sampler.ends[:1] - 1))
+    if stops[-1] * sum(values.nbytes for values in first.values()) > LARGEST_TABLE:
+        return prepare
     shifts = torch.zeros(sampler.rows.max() + 1, dtype=torch.int64)  # from an origin to its place
     shifts[sampler.rows] = torch.from_numpy(stops - sampler.ends)
     rows = torch.from_numpy(sampler.rows.repeat(sampler.counts))
     origins = torch.arange(len(rows)) - shifts[rows]
-    first = prepare(rows[:1], origins[:1])
-    if len(rows) * sum(values.nbytes for values in first.values()) > LARGEST_TABLE:
-        return prepare
     table = {name: v.new_empty(len(rows), *v.shape[1:]) for name, v in first.items()}
     for start in range(0, len(rows), at_once):
         part = slice(start, start + at_once)
