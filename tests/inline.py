@@ -3,7 +3,6 @@
 import math
 import os
 import shutil
-import socket
 import subprocess
 import sys
 from contextlib import contextmanager, suppress
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import httpx
 import pandas as pd
-from support import SMALL_SPACE, shop_sales, wait_until
+from support import SMALL_SPACE, free_port, shop_sales, wait_until
 
 from tuner.driver.building import build_model
 from tuner.driver.finishing import Finisher
@@ -137,8 +136,7 @@ def copy_of(job, tmp_path):
 @contextmanager
 def mlflow_server(*arguments, cwd, scripts=SCRIPTS):
     """A client of the server that an `mlflow` command starts, in the environment of `scripts`."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = str(probe.getsockname()[1])
+    port = str(free_port())
     environment = os.environ | {
         "PATH": f"{scripts}{os.pathsep}{os.environ['PATH']}",
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",

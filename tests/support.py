@@ -1,11 +1,16 @@
 """Data and helpers that several test files use."""
 
+import socket
 import subprocess
 import sys
 import time
 
 import numpy as np
 import pandas as pd
+import psutil
+from click.testing import CliRunner
+
+import tuner.cli
 
 QUIET_BROWSER = [
     "--disable-gpu",
@@ -45,6 +50,25 @@ def cli(*arguments, expect=0, **options):
     done = subprocess.run(command(*arguments), capture_output=True, text=True, **options)
     assert done.returncode == expect, done.stdout + done.stderr
     return done
+
+
+def printed(*arguments, **options):
+    """What the command line prints, run in this process."""
+    done = CliRunner().invoke(tuner.cli.tuner, list(map(str, arguments)), **options)
+    assert done.exit_code == 0, done.exception
+    return done.stdout
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def wait_until(condition, seconds=120):

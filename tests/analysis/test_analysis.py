@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 from inline import SHOPS, inline_job
+from support import printed
 
 import tuner
 from tuner import cli
@@ -14,9 +14,7 @@ from tuner.analysis.explaining import explanation_file
 
 
 def command(job, *arguments):
-    done = CliRunner().invoke(cli.tuner, [*arguments, "--workspace", job.folder.workspace.path])
-    assert done.exit_code == 0, done.exception
-    return done.stdout
+    return printed(*arguments, "--workspace", job.folder.workspace.path)
 
 
 def test_every_command_prints_json():

@@ -5,14 +5,11 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from click.testing import CliRunner
 from inline import SHOPS, exported, write_family
 from pandas.testing import assert_frame_equal
-from support import cli as run
-from support import shop_sales
+from support import cli, printed, shop_sales
 
 import tuner
-from tuner import cli
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
@@ -25,12 +22,6 @@ def model(job):
 @pytest.fixture(scope="module")
 def week(sales):
     return sales(287).groupby("shop").tail(7)
-
-
-def command(*arguments):
-    done = CliRunner().invoke(cli.tuner, list(map(str, arguments)))
-    assert done.exit_code == 0, done.exception
-    return done.stdout
 
 
 def test_levels_add_up_and_their_quantiles_do_not(model, week):
@@ -81,9 +72,9 @@ def test_a_forecast_file_is_scored_against_what_came_in(job, model, week, tmp_pa
     week[["shop", "day", "sales"]].iloc[:-2].to_csv(
         actuals := tmp_path / "actuals.csv", index=False
     )
-    command("predict", job.folder.model(), "--future", future, "--out", out := tmp_path / "f.csv")
+    printed("predict", job.folder.model(), "--future", future, "--out", out := tmp_path / "f.csv")
     arguments = ("score", out, actuals, "--model", job.folder.model())
-    found = json.loads(command(*arguments, "--json"))
+    found = json.loads(printed(*arguments, "--json"))
 
     forecast = model.predict(future=week)
     both = forecast.merge(week.iloc[:-2])
@@ -94,7 +85,7 @@ def test_a_forecast_file_is_scored_against_what_came_in(job, model, week, tmp_pa
     by_step, by_series = (error.abs().groupby(both[key]).mean() for key in ("day", "shop"))
     assert [step["mae"] for step in found["by_step"]] == pytest.approx(by_step.tolist())
     assert {s["series"]: s["mae"] for s in found["by_series"]} == pytest.approx(by_series.to_dict())
-    assert "As expected" in command(*arguments)
+    assert "As expected" in printed(*arguments)
 
     slump = model.score(forecast[["shop", "day", "forecast"]], week.assign(sales=week["sales"] / 2))
     assert slump["conclusion"] == "worse than expected"
@@ -130,8 +121,8 @@ def test_a_refit_on_the_same_data_is_the_same_model(model, sales, week):
 def test_a_refit_takes_new_series_and_replaces_its_export(job, sales, tmp_path, load_pyfunc):
     folder, shops = job.export(tmp_path / "model"), ("007", "=1+1", "north", "south", "new")
     sales(310, shops).to_csv(tmp_path / "next.csv", index=False)
-    printed = json.loads(command("refit", folder, tmp_path / "next.csv", "--out", folder, "--json"))
-    assert (printed["series"], printed["end"][:10]) == (5, "2024-11-05")
+    said = json.loads(printed("refit", folder, tmp_path / "next.csv", "--out", folder, "--json"))
+    assert (said["series"], said["end"][:10]) == (5, "2024-11-05")
 
     later, new = sales(317, shops), tuner.load(folder)
     assert new.members == tuner.load(job.folder.model()).members
@@ -157,6 +148,6 @@ def test_a_refit_needs_only_the_export_of_a_custom_package(tmp_path, monkeypatch
     monkeypatch.syspath_prepend(tmp_path)
     old = exported(tmp_path / "old", shop_sales(), ["level"], models="refit_lab.level", **SHOPS)
     shop_sales(300).to_csv(data := tmp_path / "next.csv", index=False)
-    assert "trust" in run("refit", old, data, "--out", tmp_path / "new", expect=2).stderr
-    run("refit", old, data, "--out", tmp_path / "new", "--trust-code")
+    assert "trust" in cli("refit", old, data, "--out", tmp_path / "new", expect=2).stderr
+    cli("refit", old, data, "--out", tmp_path / "new", "--trust-code")
     assert (tmp_path / "new" / "code" / "refit_lab" / "level.py").exists()

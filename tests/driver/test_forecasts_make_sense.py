@@ -7,6 +7,11 @@ import pytest
 RNG = np.random.default_rng(0)
 
 
+@pytest.fixture(autouse=True)
+def _same_data_in_any_order():
+    RNG.bit_generator.state = np.random.default_rng(0).bit_generator.state
+
+
 def daily(y, start="2023-01-02", **columns):
     return pd.DataFrame({"ds": pd.date_range(start, periods=len(y)), "y": y, **columns})
 

@@ -9,7 +9,7 @@ import httpx
 import psutil
 import pytest
 from inline import copy_of
-from support import QUIET_BROWSER, cli, command, wait_until
+from support import QUIET_BROWSER, cli, command, is_alive, wait_until
 
 
 @contextmanager
@@ -31,7 +31,7 @@ def test_the_ui_is_one_local_process_without_the_assistant(finished_job, tmp_pat
             assert "Holdout forecasts" in client.get("/get-artifact", params=run).text
             assert client.get("/ajax-api/3.0/mlflow/assistant/config").status_code == 404
             assert client.get("/", headers={"Host": "other.example"}).status_code == 403
-    wait_until(lambda: not server.is_running() or server.status() == psutil.STATUS_ZOMBIE)
+    wait_until(lambda: not is_alive(server))
 
 
 @pytest.mark.skipif(os.geteuid() or not shutil.which("curl"), reason="runs curl as another user")

@@ -60,14 +60,8 @@ def test_members_that_disagree_widen_the_band():
 
 def test_narrowing_leaves_a_quantile_on_its_bound():
     forecast = np.array([[[2.0, 0, 1, 2, 3, 4]]])
-    assert finish(forecast, Finish(widening=(0.5,) * 5), floor=0).ravel().tolist() == [
-        2,
-        0,
-        1.5,
-        2,
-        2.5,
-        3,
-    ]
+    narrowed = finish(forecast, Finish(widening=(0.5,) * 5), floor=0)
+    assert narrowed.ravel().tolist() == [2, 0, 1.5, 2, 2.5, 3]
 
 
 def test_finishing_orders_clips_and_rounds_but_leaves_a_mean_fractional():

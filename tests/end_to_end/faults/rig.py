@@ -5,12 +5,11 @@ import os
 import shutil
 import subprocess
 from collections import Counter
-from contextlib import suppress
 from pathlib import Path
 
 import psutil
 import yaml
-from support import cli, command, shop_sales, wait_until
+from support import cli, command, is_alive, shop_sales, wait_until
 
 from tuner.store.folder import Workspace
 from tuner.views import summary
@@ -127,12 +126,7 @@ def family_of(pid):
 
 
 def alive(processes):
-    found = []
-    for process in processes:
-        with suppress(psutil.NoSuchProcess):
-            if process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
-                found.append(process)
-    return found
+    return list(filter(is_alive, processes))
 
 
 def files_holding(text, *folders):

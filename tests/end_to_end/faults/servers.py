@@ -4,7 +4,6 @@ import os
 import secrets
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import tempfile
@@ -16,14 +15,9 @@ from itertools import count
 from pathlib import Path
 
 import requests
-from support import wait_until
+from support import free_port, wait_until
 
 from tuner.system.processes import QUIET, end_session
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
 
 
 class Daemon:

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 from rig import ended, family_of
-from servers import Cluster, free_port
-from support import SMALL_SPACE, wait_until
+from servers import Cluster
+from support import SMALL_SPACE, free_port, wait_until
 
 REWRITE_VERSION = """
 import json, sys

@@ -6,7 +6,7 @@ import subprocess
 
 import httpx
 import psutil
-from support import command, shop_sales, wait_until
+from support import command, is_alive, shop_sales, wait_until
 
 TOKEN = "a-token-for-tests"
 SALES = shop_sales(days=120).to_csv(index=False).encode()
@@ -79,10 +79,3 @@ class Server:
 
     def __exit__(self, *error):
         self.end()
-
-
-def is_alive(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False

@@ -4,21 +4,13 @@ import json
 import shutil
 
 import pytest
-from click.testing import CliRunner
 from inline import SHOPS, inline_job
 from serving import TOKEN
-from support import shop_sales
+from support import printed, shop_sales
 
-from tuner import cli
 from tuner.jobs.launch import halt
 
 TREES = {"models": "trees", "trials": 1, "folds": 1, "space": {"trees": {"rounds": 10}}}
-
-
-def printed(*arguments):
-    done = CliRunner().invoke(cli.tuner, list(map(str, arguments)), env={"TUNER_TOKEN": TOKEN})
-    assert done.exit_code == 0, done.exception
-    return done.stdout
 
 
 @pytest.fixture
@@ -30,7 +22,8 @@ def job(server):
     shutil.rmtree(folder.path, ignore_errors=True)
 
 
-def test_commands_print_the_same_through_the_service(server, job, tmp_path):
+def test_commands_print_the_same_through_the_service(server, job, tmp_path, monkeypatch):
+    monkeypatch.setenv("TUNER_TOKEN", TOKEN)
     there, here = ("--server", server.url), ("--workspace", server.workspace)
     for command in (["backtest", "twin"], ["compare", "twin", "twin"], ["explain", "twin"]):
         for form in ([], ["--json"]):

@@ -18,8 +18,8 @@ import httpx
 import psutil
 import pytest
 import yaml
-from serving import Api, is_alive
-from support import wait_until
+from serving import Api
+from support import is_alive, wait_until
 
 DOCKER = Path(__file__).parents[3] / "docker"
 COMPOSE = (DOCKER / "compose.yaml").read_text()
