@@ -51,7 +51,7 @@ def product_after_relu(matrix: Tensor, precision: str) -> Product:
     def multiply(x: Tensor) -> Tensor:
         # A positive float is a positive integer too, and NumPy has no bfloat16.
         bits = x.view(torch.int16 if x.itemsize == 2 else torch.int32).numpy().ravel()
-        active = np.flatnonzero(bits > 0)
+        active = _positions(bits > 0)
         starts = np.searchsorted(active, np.arange(0, len(bits), len(columns)))
         units, bags, values = map(torch.from_numpy, (active % len(columns), starts, bits[active]))
         sizes = values.view(x.dtype).to(columns.dtype)
@@ -59,6 +59,14 @@ def product_after_relu(matrix: Tensor, precision: str) -> Product:
         return sums.unflatten(0, x.shape[:-1])
 
     return multiply
+
+
+def _positions(flags: np.ndarray) -> np.ndarray:
+    """As np.flatnonzero, which is three times as slow on flags this sparse. Needs a count of 4n."""
+    fours = flags.view(np.uint32)
+    used = np.flatnonzero(fours != 0)
+    within = np.flatnonzero(fours.take(used).view(bool))
+    return used.take(within >> 2) * 4 + (within & 3)
 
 
 def _in_bytes(matrix: Tensor) -> Product:
