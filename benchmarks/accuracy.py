@@ -18,6 +18,7 @@ import pandas as pd
 from pydantic import BaseModel
 
 import tuner
+from tuner.models.chronos.weights import WEIGHTS
 
 DECILES = [n / 10 for n in range(1, 10)]
 COLUMNS = [f"q{10 * n}" for n in range(1, 10)]
@@ -38,12 +39,12 @@ class Task(BaseModel):
     end: str | None = None
 
     def table(self, folder: Path) -> pd.DataFrame:
-        """In the columns series, ds and y, and then the covariates."""
+        """In the columns number (of the series), ds and y, and then the ids and covariates."""
         read = pd.read_csv(folder / self.file, parse_dates=[self.time])
         series = read.groupby(self.ids).ngroup() if self.ids else 0
-        table = pd.DataFrame({"series": series, "ds": read[self.time], "y": read[self.target]})
+        table = pd.DataFrame({"number": series, "ds": read[self.time], "y": read[self.target]})
         table = table.join(read[[*self.ids, *self.known]])
-        return table[table.ds <= (self.end or table.ds.max())].sort_values(["series", "ds"])
+        return table[table.ds <= (self.end or table.ds.max())].sort_values(["number", "ds"])
 
 
 def ours(task: Task, training: pd.DataFrame, seconds: int) -> Forecast:
@@ -65,14 +66,14 @@ def chronos(task: Task, training: pd.DataFrame, seconds: int) -> Forecast:
     """Chronos-2 through its makers' library, with nothing fitted."""
     from chronos import Chronos2Pipeline
 
-    pipeline = Chronos2Pipeline.from_pretrained("amazon/chronos-2", device_map="cpu")
+    pipeline = Chronos2Pipeline.from_pretrained(WEIGHTS.fetch(), device_map="cpu")
 
     def columns(rows: pd.DataFrame) -> dict[str, np.ndarray]:
         return {name: rows[name].to_numpy(np.float32) for name in task.known}
 
     def forecast(history: pd.DataFrame, wanted: pd.DataFrame) -> np.ndarray:
-        pasts = history.groupby("series").tail(CHRONOS_CONTEXT).groupby("series")
-        pairs = [(pasts.get_group(series), ahead) for series, ahead in wanted.groupby("series")]
+        pasts = history.groupby("number").tail(CHRONOS_CONTEXT).groupby("number")
+        pairs = [(pasts.get_group(series), ahead) for series, ahead in wanted.groupby("number")]
         inputs = [
             {"target": past.y.to_numpy(np.float32)}
             | {"past_covariates": columns(past), "future_covariates": columns(ahead)}
@@ -100,8 +101,8 @@ def measure(system: str, task: Task, table: pd.DataFrame, seconds: int) -> dict[
     if rows[COLUMNS].isna().any(axis=None):
         raise ValueError(f"{system} left a value without a forecast")
 
-    naive = training.groupby("series").y.diff(task.season).abs().groupby(training.series).mean()
-    errors = (rows.y - rows.q50).abs().groupby(rows.series).mean()
+    naive = training.groupby("number").y.diff(task.season).abs().groupby(training.number).mean()
+    errors = (rows.y - rows.q50).abs().groupby(rows.number).mean()
     over = rows[COLUMNS].to_numpy() - rows[["y"]].to_numpy()
     return {
         "mase": (errors / naive[naive > 0]).mean(),
