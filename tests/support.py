@@ -52,9 +52,9 @@ def cli(*arguments, expect=0, **options):
     return done
 
 
-def printed(*arguments, **options):
+def printed(*arguments):
     """What the command line prints, run in this process."""
-    done = CliRunner().invoke(tuner.cli.tuner, list(map(str, arguments)), **options)
+    done = CliRunner().invoke(tuner.cli.tuner, list(map(str, arguments)))
     assert done.exit_code == 0, done.exception
     return done.stdout
 
